@@ -1,0 +1,51 @@
+// What the binding and the kernels share: one argument struct and one launcher a kernel. Plain C++, no framework.
+// Every array is dense, on the device, and of the one type that `Dtype` names. Maps are NHWC.
+#pragma once
+
+namespace lssdet {
+
+enum class Dtype { kFloat32, kFloat16 };
+enum class Activation { kNone, kRelu, kHardswish };
+using Stream = void*;
+
+constexpr int kMaxStripChannels = 1024;
+constexpr int kMaxCsatHidden = 128;
+
+// A square map (batch, size, size, channels). Strip i is row i of the first half of the channels, with column i
+// of the second half.
+struct StripShape {
+  int batch, size, channels;
+};
+
+struct StripPoolArgs {
+  StripShape shape;
+  const void* in;  // forward: the map; backward: the gradient of the strips
+  void* out;       // forward: the strips' means (batch, size, channels); backward: the gradient of the map
+};
+
+struct CsatArgs {
+  StripShape shape;
+  int hidden;
+  const void* x;
+  const void *squeeze_weight, *squeeze_bias;  // (2, hidden, channels / 2), (2, hidden)
+  const void *mix_weight, *mix_bias;          // (2 hidden, 2 hidden), (2 hidden)
+  const void *expand_weight, *expand_bias;    // (2, channels / 2, hidden), (2, channels / 2)
+  void* out;
+};
+
+struct GhostArgs {
+  int batch, height, width, in_channels, half, kernel;
+  Activation activation;
+  const void* x;
+  const void *weight, *bias;              // (half, kernel, kernel, in_channels), (half)
+  const void *cheap_weight, *cheap_bias;  // (half, 3, 3), (half)
+  void* out;                              // (batch, height, width, 2 half)
+};
+
+// Each enqueues one kernel, and throws std::runtime_error if CUDA refuses it.
+void strip_pool(const StripPoolArgs& args, Dtype dtype, Stream stream);
+void strip_pool_backward(const StripPoolArgs& args, Dtype dtype, Stream stream);
+void csat(const CsatArgs& args, Dtype dtype, Stream stream);
+void ghost(const GhostArgs& args, Dtype dtype, Stream stream);
+
+}  // namespace lssdet

@@ -1,0 +1,78 @@
+// lssdet_edge._C: validates device arrays and launches. It links neither libtorch nor a shared CUDA runtime.
+#include "array.h"
+
+namespace lssdet {
+namespace {
+
+using py::handle;
+
+Stream as_stream(uintptr_t stream) { return reinterpret_cast<Stream>(stream); }
+
+StripShape strip_shape(const Array& map) {
+  if (map.shape[1] != map.shape[2]) map.fail("must be square, not " + Array::text(map.shape));
+  if (map.shape[3] % 2 || map.shape[3] > kMaxStripChannels) {
+    map.fail("must have an even number of channels, up to " + std::to_string(kMaxStripChannels));
+  }
+  return {map.shape[0], map.shape[1], map.shape[3]};
+}
+
+void bind_strip_pool(handle x, handle out, uintptr_t stream) {
+  const Array map("x", x, 4);
+  const StripShape s = strip_shape(map);
+  strip_pool({s, map.data, map.peer("out", out, {s.batch, s.size, s.channels})}, map.dtype, as_stream(stream));
+}
+
+void bind_strip_pool_backward(handle gradient, handle out, uintptr_t stream) {
+  const Array map("out", out, 4);
+  const StripShape s = strip_shape(map);
+  const void* strips = map.peer("gradient", gradient, {s.batch, s.size, s.channels});
+  strip_pool_backward({s, strips, map.data}, map.dtype, as_stream(stream));
+}
+
+void bind_csat(handle x, handle squeeze_weight, handle squeeze_bias, handle mix_weight, handle mix_bias,
+               handle expand_weight, handle expand_bias, handle out, uintptr_t stream) {
+  const Array map("x", x, 4), squeeze("squeeze_weight", squeeze_weight, 3);
+  const StripShape shape = strip_shape(map);
+  const int half = shape.channels / 2, hidden = squeeze.shape[1];
+  if (hidden > kMaxCsatHidden) squeeze.fail("may have " + std::to_string(kMaxCsatHidden) + " rows at most");
+  csat({shape, hidden, map.data,
+        map.peer("squeeze_weight", squeeze_weight, {2, hidden, half}),
+        map.peer("squeeze_bias", squeeze_bias, {2, hidden}),
+        map.peer("mix_weight", mix_weight, {2 * hidden, 2 * hidden}),
+        map.peer("mix_bias", mix_bias, {2 * hidden}),
+        map.peer("expand_weight", expand_weight, {2, half, hidden}),
+        map.peer("expand_bias", expand_bias, {2, half}),
+        map.peer("out", out, map.shape)},
+       map.dtype, as_stream(stream));
+}
+
+void bind_ghost(handle x, handle weight, handle bias, handle cheap_weight, handle cheap_bias, handle out,
+                Activation activation, uintptr_t stream) {
+  const Array map("x", x, 4), primary("weight", weight, 4);
+  const int batch = map.shape[0], height = map.shape[1], width = map.shape[2], channels = map.shape[3];
+  const int half = primary.shape[0], kernel = primary.shape[1];
+  if (kernel != 1 && kernel != 3) primary.fail("must be 1x1 or 3x3");
+  ghost({batch, height, width, channels, half, kernel, activation, map.data,
+         map.peer("weight", weight, {half, kernel, kernel, channels}),
+         map.peer("bias", bias, {half}),
+         map.peer("cheap_weight", cheap_weight, {half, 3, 3}),
+         map.peer("cheap_bias", cheap_bias, {half}),
+         map.peer("out", out, {batch, height, width, 2 * half})},
+        map.dtype, as_stream(stream));
+}
+
+}  // namespace
+
+PYBIND11_MODULE(_C, module) {
+  module.doc() = "Fused CUDA kernels on dense NHWC device arrays. See docs/kernels.md.";
+  py::enum_<Activation>(module, "Activation", py::module_local())
+      .value("none", Activation::kNone)
+      .value("relu", Activation::kRelu)
+      .value("hardswish", Activation::kHardswish);
+  module.def("strip_pool", bind_strip_pool);
+  module.def("strip_pool_backward", bind_strip_pool_backward);
+  module.def("csat", bind_csat);
+  module.def("ghost", bind_ghost);
+}
+
+}  // namespace lssdet

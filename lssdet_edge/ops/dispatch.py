@@ -1,0 +1,75 @@
+"""Registers an op with PyTorch, and hands CUDA tensors to `_C`."""
+
+from __future__ import annotations
+
+import functools
+import importlib.util
+import warnings
+from collections.abc import Callable
+from types import ModuleType, SimpleNamespace
+from typing import Any
+
+import torch
+from torch import Tensor
+
+TYPE_STRINGS = {torch.float16: "<f2", torch.float32: "<f4"}
+
+# For each op, the plain PyTorch that export decomposes it into.
+REFERENCES: dict[Any, Callable[..., Tensor]] = {}
+
+
+@functools.cache
+def extension() -> ModuleType | None:
+    if importlib.util.find_spec("lssdet_edge._C") is None:
+        warnings.warn("lssdet-edge was installed without nvcc, so its ops run unfused on CUDA", stacklevel=2)
+        return None
+    return importlib.import_module("lssdet_edge._C")
+
+
+def register(
+    name: str, reference: Callable[..., Tensor], fused: Callable[..., Tensor], allocate: Callable[..., Tensor]
+) -> Any:
+    """Defines `torch.ops.lssdet.<name>` with the signature of `reference`.
+
+    `allocate` checks the arguments and returns the empty result, so every device gives the same strides.
+    `fused` takes the extension, that result, and then the op's arguments.
+    """
+
+    def unfused(*args: Any) -> Tensor:
+        return allocate(*args).copy_(reference(*args))
+
+    def on_cuda(*args: Any) -> Tensor:
+        x = args[0]
+        if any(isinstance(arg, Tensor) and arg.device != x.device for arg in args):
+            raise ValueError(f"{name} needs all of its tensors on one device")
+        if x.dtype not in TYPE_STRINGS or not x.numel() or (kernels := extension()) is None:
+            return unfused(*args)
+        with torch.cuda.device(x.device):
+            return fused(kernels, allocate(*args), *args)
+
+    schema = torch.library.infer_schema(reference, mutates_args=())
+    op = torch.library.custom_op(f"lssdet::{name}", unfused, mutates_args=(), schema=schema)
+    op.register_kernel("cuda", on_cuda)
+    op.register_fake(allocate)
+    overload = getattr(torch.ops.lssdet, name).default
+    REFERENCES[overload] = reference
+    return overload
+
+
+def empty_map(like: Tensor, *shape: int) -> Tensor:
+    return torch.empty(shape, dtype=like.dtype, device=like.device, memory_format=torch.channels_last)
+
+
+def array(tensor: Tensor) -> SimpleNamespace:
+    """The dense array that `_C` takes, NHWC if the tensor has four dimensions. It copies only if it has to.
+
+    The tensor's own `__cuda_array_interface__` is several times slower, and refuses parameters.
+    """
+    dense = (tensor.permute(0, 2, 3, 1) if tensor.ndim == 4 else tensor).contiguous()
+    kind = TYPE_STRINGS.get(dense.dtype) or str(dense.dtype)
+    interface = {"shape": dense.shape, "typestr": kind, "data": (dense.data_ptr(), False), "version": 3}
+    return SimpleNamespace(__cuda_array_interface__=interface, owner=dense)
+
+
+def stream(tensor: Tensor) -> int:
+    return torch.cuda.current_stream(tensor.device).cuda_stream if tensor.is_cuda else 0

@@ -1,0 +1,62 @@
+"""The ghost block, equations 11-13, with BatchNorm already folded into its weights."""
+
+from __future__ import annotations
+
+from types import ModuleType
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from lssdet_edge.ops.activation import ACTIVATIONS
+from lssdet_edge.ops.dispatch import array, empty_map, register, stream
+
+
+def reference(
+    x: Tensor, weight: Tensor, bias: Tensor, cheap_weight: Tensor, cheap_bias: Tensor, activation: str
+) -> Tensor:
+    act = ACTIVATIONS[activation]
+    primary = act(F.conv2d(x, weight, bias, padding=weight.shape[-1] // 2))
+    return torch.cat([primary, act(F.conv2d(primary, cheap_weight, cheap_bias, padding=1, groups=len(weight)))], 1)
+
+
+def allocate(
+    x: Tensor, weight: Tensor, bias: Tensor, cheap_weight: Tensor, cheap_bias: Tensor, activation: str
+) -> Tensor:
+    if activation not in ACTIVATIONS:
+        raise ValueError(f"the activation must be one of {', '.join(ACTIVATIONS)}, not {activation!r}")
+    if x.ndim != 4 or weight.shape[2:] not in ((1, 1), (3, 3)):
+        raise ValueError(f"ghost needs an NCHW map and a 1x1 or 3x3 weight, not {x.shape} and {weight.shape}")
+    return empty_map(x, x.shape[0], 2 * weight.shape[0], *x.shape[2:])
+
+
+def fused(
+    kernels: ModuleType,
+    out: Tensor,
+    x: Tensor,
+    weight: Tensor,
+    bias: Tensor,
+    cheap_weight: Tensor,
+    cheap_bias: Tensor,
+    activation: str,
+) -> Tensor:
+    arrays = map(array, (x, weight, bias, cheap_weight.squeeze(1), cheap_bias, out))
+    kernels.ghost(*arrays, getattr(kernels.Activation, activation), stream(x))
+    return out
+
+
+def _remember(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
+    *tensors, ctx.activation = inputs
+    ctx.save_for_backward(*tensors)
+
+
+def _backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+    def block(*tensors: Tensor) -> Tensor:
+        return reference(*tensors, activation=context.activation)  # type: ignore[misc]
+
+    return *torch.func.vjp(block, *context.saved_tensors)[1](gradient), None
+
+
+ghost = register("ghost", reference, fused, allocate)
+torch.library.register_autograd(ghost, _backward, setup_context=_remember)

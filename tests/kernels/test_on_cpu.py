@@ -1,0 +1,91 @@
+"""The real kernel and binding source, run on the CPU."""
+
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+import torch
+
+from lssdet_edge.ops.dispatch import array
+from tests.kernels import cases, host_build
+
+
+@pytest.fixture(scope="module")
+def binding(tmp_path_factory):
+    probe = ["g++", "-fsyntax-only", "-xc++", "-"]
+    if not shutil.which("g++") or subprocess.run(probe, input=b"_Float16 x;", capture_output=True).returncode:
+        pytest.skip("needs a g++ with _Float16: 12 on x86-64, 13 on Arm")
+    return host_build.compile_binding(tmp_path_factory.mktemp("binding"))
+
+
+@pytest.fixture(scope="module")
+def kernels(binding):
+    return host_build.load(host_build.link(binding, binding.parent))
+
+
+@pytest.mark.parametrize("dtype", cases.DTYPES, ids=str)
+@pytest.mark.parametrize("case", cases.AWKWARD + cases.model_cases(), ids=str)
+def test_kernel_matches_its_reference(kernels, case, dtype):
+    cases.check(case, dtype, kernels, "cpu")
+
+
+def sanitized_parity(binding, folder, source=host_build.KERNELS):
+    library = host_build.link(binding, folder, host_build.SANITIZE, source)
+    runtimes = [
+        subprocess.check_output(["g++", f"-print-file-name={n}"], text=True) for n in ("libasan.so", "libstdc++.so")
+    ]
+    sanitizer = {"LD_PRELOAD": " ".join(map(str.strip, runtimes)), "ASAN_OPTIONS": "detect_leaks=0"}
+    command = [sys.executable, "-m", "tests.kernels.parity", library]
+    return subprocess.run(
+        command, env=os.environ | sanitizer, cwd=host_build.KERNELS.parent, capture_output=True, text=True
+    )
+
+
+def test_every_case_is_clean_under_address_sanitizer(binding, tmp_path):
+    result = sanitized_parity(binding, tmp_path)
+    assert result.returncode == 0, result.stderr
+    assert "cases match on cpu" in result.stdout
+
+
+@pytest.mark.parametrize(
+    ("file", "right", "wrong", "report"),
+    [
+        ("strip_pool.cuh", "along < size; along += lanes) visit", "along <= size; along += lanes) visit", "overflow"),
+        ("csat.cuh", "  __syncthreads();\n\n  // Scale", "  // Scale", "differs from its reference"),
+    ],
+    ids=["overrun", "missing barrier"],
+)
+def test_a_planted_fault_is_caught(binding, tmp_path, file, right, wrong, report):
+    source = shutil.copytree(host_build.KERNELS, tmp_path / "kernels")
+    (source / file).write_text((source / file).read_text().replace(right, wrong))
+    result = sanitized_parity(binding, tmp_path, source)
+    assert result.returncode != 0
+    assert report in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("x", "out", "message"),
+    [
+        (torch.zeros(1, 4, 3, 5), torch.zeros(1, 3, 4), "x must be square"),
+        (torch.zeros(1, 3, 3, 3), torch.zeros(1, 3, 3), "even number of channels"),
+        (torch.zeros(1, 1026, 1, 1), torch.zeros(1, 1, 1026), "up to 1024"),
+        (torch.zeros(1, 4, 3, 3), torch.zeros(1, 4, 3), r"out must have shape \(1, 3, 4\)"),
+        (torch.zeros(1, 4, 3, 3), torch.zeros(1, 3, 4).half(), "out must have the same type as x"),
+        (torch.zeros(1, 4, 3, 3).double(), torch.zeros(1, 3, 4), "float16 or float32"),
+    ],
+)
+def test_the_binding_refuses_what_a_kernel_cannot_take(kernels, x, out, message):
+    with pytest.raises(ValueError, match=message):
+        kernels.strip_pool(array(x), array(out), 0)
+
+
+def test_the_binding_takes_strides_only_if_they_are_dense(kernels):
+    x, out = array(torch.ones(1, 4, 3, 3)), torch.zeros(1, 3, 4)
+    x.__cuda_array_interface__["strides"] = (144, 48, 16, 4)
+    kernels.strip_pool(x, array(out), 0)
+    assert (out == 1).all()
+    x.__cuda_array_interface__["strides"] = (144, 12, 4, 36)
+    with pytest.raises(ValueError, match="C-contiguous"):
+        kernels.strip_pool(x, array(out), 0)
