@@ -1,0 +1,42 @@
+"""The golden tile: a generated input, with the output that each of a bundle's graphs gave when it was made."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+import numpy as np
+import safetensors.numpy
+from numpy.typing import NDArray
+
+from lssdet_edge.backends.base import Backend, Candidates
+
+BEST_CELLS = 32
+# Largest change of any score, and median change of the best cells' boxes as a share of their size. Runtimes
+# round INT8 differently from each other, and the differences grow through the layers.
+TOLERANCES = {"fp32": (0.002, 0.002), "fp16": (0.03, 0.01), "int8": (0.2, 0.05)}
+
+
+def record(tile: NDArray[np.uint8], outputs: Mapping[str, Candidates]) -> bytes:
+    arrays: dict[str, NDArray[np.generic]] = {"tile": tile}
+    for precision, (boxes, scores) in outputs.items():
+        arrays |= {f"{precision}.boxes": boxes, f"{precision}.scores": scores}
+    return safetensors.numpy.save(arrays)
+
+
+def fault(backend: Backend, golden: bytes, precision: str) -> str | None:
+    arrays = safetensors.numpy.load(golden)
+    return mismatch(backend(arrays["tile"]), (arrays[f"{precision}.boxes"], arrays[f"{precision}.scores"]), precision)
+
+
+def mismatch(actual: Candidates, expected: Candidates, precision: str) -> str | None:
+    """How one tile's output differs from what it should be, or None if it is within the precision's tolerance."""
+    if [array.shape for array in actual] != [array.shape for array in expected]:
+        return "the outputs have other shapes"
+    best = np.argsort(-expected[1][0].max(0))[:BEST_CELLS]
+    boxes, wanted = actual[0][0][:, best], expected[0][0][:, best]
+    score_error = np.abs(actual[1] - expected[1]).max()
+    box_error = np.median(np.abs(boxes - wanted).max(0) / (wanted[2:] - wanted[:2]).max(0))
+    score_limit, box_limit = TOLERANCES[precision]
+    if score_error <= score_limit and box_error <= box_limit:
+        return None
+    return f"scores are off by {score_error:.3f} and boxes by {box_error:.1%}"

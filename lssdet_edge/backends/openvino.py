@@ -1,0 +1,47 @@
+"""OpenVINO on the CPU."""
+
+from __future__ import annotations
+
+import importlib
+import sys
+from types import ModuleType
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lssdet_edge.backends.base import Backend, Candidates
+
+CONVERTER = "openvino.tools.ovc"
+
+
+def import_openvino() -> ModuleType:
+    """OpenVINO without its model converter, whose import alone sends a usage report.
+
+    `import openvino` takes the converter if it can, and goes on if not. A program that also wants
+    `openvino.convert_model` imports openvino first, or takes the function from `openvino.tools.ovc`.
+    """
+    if "openvino" not in sys.modules:
+        sys.modules[CONVERTER] = None  # type: ignore[assignment]
+        try:
+            importlib.import_module("openvino")
+        finally:
+            del sys.modules[CONVERTER]
+    return importlib.import_module("openvino")
+
+
+class OpenVino(Backend):
+    name = "openvino"
+    precisions = ("int8", "fp32")
+
+    def _load(self, graph: bytes, threads: int | None) -> None:
+        core = import_openvino().Core()
+        model = core.read_model(graph)
+        model.reshape(list(self.shape))
+        # Left to itself OpenVINO uses 16-bit floats where the CPU has them, which moves boxes by whole pixels.
+        config = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_PRECISION_HINT": "f32", "ENABLE_CPU_PINNING": False}
+        compiled = core.compile_model(model, "CPU", config | {"INFERENCE_NUM_THREADS": threads or 0})
+        self._request = compiled.create_infer_request()
+
+    def _run(self, tile: NDArray[np.uint8]) -> Candidates:
+        boxes, scores = self._request.infer(tile, share_inputs=True).to_tuple()
+        return boxes, scores

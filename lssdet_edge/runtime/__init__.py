@@ -1,0 +1,1 @@
+"""The torch-free path from an image to contacts and files."""

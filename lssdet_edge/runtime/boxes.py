@@ -1,0 +1,70 @@
+"""Scored boxes, and the suppression that turns a tile's candidates into one box a target."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.floating]
+
+SAME_TARGET_IOU = 0.5
+VOTER_IOU = 0.6
+VOTER_SCORE = 0.5  # as a share of the leader's
+
+
+@dataclass(frozen=True)
+class Boxes:
+    xyxy: Floats  # (N, 4)
+    scores: Floats  # (N,)
+    classes: NDArray[np.integer]  # (N,)
+
+    def __len__(self) -> int:
+        return len(self.scores)
+
+    def take(self, index: NDArray[np.integer] | NDArray[np.bool_]) -> Boxes:
+        return Boxes(self.xyxy[index], self.scores[index], self.classes[index])
+
+
+def concatenate(parts: Sequence[Boxes]) -> Boxes:
+    return Boxes(
+        np.concatenate([part.xyxy for part in parts]),
+        np.concatenate([part.scores for part in parts]),
+        np.concatenate([part.classes for part in parts]),
+    )
+
+
+def iou(a: Floats, b: Floats) -> Floats:
+    """Intersection over union of boxes (..., 4) that broadcast against each other."""
+    sides = np.maximum(np.minimum(a[..., 2:], b[..., 2:]) - np.maximum(a[..., :2], b[..., :2]), 0)
+    shared = sides[..., 0] * sides[..., 1]
+    return shared / np.maximum(area(a) + area(b) - shared, 1e-9)
+
+
+def area(xyxy: Floats) -> Floats:
+    return (xyxy[..., 2] - xyxy[..., 0]) * (xyxy[..., 3] - xyxy[..., 1])
+
+
+def suppress(boxes: Floats, scores: Floats, conf: float) -> Boxes:
+    """One tile's network output, (4, N) and (classes, N), as targets that score `conf` or more.
+
+    Each leader takes the score-weighted mean of the candidates that agree with it. Voters are chosen relative
+    to the leader, so a target's box does not depend on `conf`.
+    """
+    best = scores.max(0)
+    cells = np.flatnonzero(best >= conf * VOTER_SCORE)
+    cells = cells[np.argsort(-best[cells], kind="stable")]
+    xyxy, score, classes = boxes[:, cells].T, best[cells], scores[:, cells].argmax(0)
+    leaders, voted = [], []
+    left = np.arange(len(cells))
+    while len(left) and score[leader := left[0]] >= conf:
+        overlap = iou(xyxy[leader], xyxy[left]) * (classes[left] == classes[leader])
+        overlap[0] = 1
+        voters = left[(overlap >= VOTER_IOU) & (score[left] >= score[leader] * VOTER_SCORE)]
+        weights = score[voters]
+        leaders.append(leader)
+        voted.append(weights @ xyxy[voters] / weights.sum())
+        left = left[overlap < SAME_TARGET_IOU]
+    return Boxes(np.array(voted, np.float64).reshape(-1, 4), score[leaders], classes[leaders])

@@ -1,0 +1,1 @@
+"""SAR images: reading, radiometry, geolocation, and generated samples."""
