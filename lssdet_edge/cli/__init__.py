@@ -1,0 +1,37 @@
+"""The `lssdet` command. A subcommand's module is imported only when it runs."""
+
+from __future__ import annotations
+
+import importlib
+import logging
+import sys
+from collections.abc import Sequence
+
+from lssdet_edge.cli.arguments import parser
+from lssdet_edge.errors import LssDetError
+
+EXTRAS = {"eval": "eval", "train": "train", "export": "train"}
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    args = parser().parse_args(argv)
+    logging.basicConfig(format="lssdet: %(message)s")
+    try:
+        return importlib.import_module(f"lssdet_edge.cli.{args.command}").run(args)
+    except ModuleNotFoundError as error:
+        target = f".[{EXTRAS[args.command]}]" if args.command in EXTRAS else "."
+        complain(f"{args.command} needs {error.name}: run pip install '{target}' in the source folder")
+    except (LssDetError, OSError) as error:
+        complain(error)
+    except KeyboardInterrupt:
+        return 130
+    return 1
+
+
+def say(message: object) -> None:
+    """Progress goes to standard error, which leaves standard output to results."""
+    print(message, file=sys.stderr)
+
+
+def complain(problem: object) -> None:
+    say(f"lssdet: error: {' '.join(str(problem).splitlines())}")

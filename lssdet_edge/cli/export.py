@@ -1,0 +1,39 @@
+"""`lssdet export`."""
+
+from __future__ import annotations
+
+from argparse import Namespace
+
+from lssdet_edge.bundle import Bundle
+from lssdet_edge.cli import say
+from lssdet_edge.errors import InputError
+from lssdet_edge.export.engine import build_engine, find_tensorrt
+from lssdet_edge.export.graphs import checked_graph
+from lssdet_edge.files import check_writable, write_bytes
+from lssdet_edge.train import labels
+
+
+def run(args: Namespace) -> int:
+    engine = args.format == "tensorrt" if args.format else args.output.suffix.lower() in (".engine", ".plan")
+    precision = args.precision or ("fp16" if engine else "fp32")
+    if args.arch and not engine:
+        raise InputError("--arch is for --format tensorrt: an ONNX file is the same for every GPU")
+    if args.symmetric and precision != "int8":
+        raise InputError("--symmetric is for --precision int8")
+    bundle = Bundle.open(args.model)
+    if args.output.resolve() in [path.resolve() for path in bundle.folder.iterdir()]:
+        raise InputError(f"{args.output}: is part of the bundle, and would be overwritten")
+    check_writable(args.output)
+    architectures = list(dict.fromkeys(args.arch))
+    trt = find_tensorrt(architectures) if engine else None
+    data = args.data and labels.load(args.data, ("val", "train"), args.unit).numbered_like(bundle.manifest.classes)
+
+    model, report = checked_graph(bundle, precision, precision == "int8" and (engine or args.symmetric), data)
+    say(f"The {precision} ONNX graph passed: {report}.")
+    content = model.SerializeToString()
+    if trt:
+        say(f"Building with {trt.__name__} {trt.__version__}. The engine loads only in that runtime.")
+        content = build_engine(trt, content, bundle.manifest.tile, args.max_batch, architectures)
+    write_bytes(args.output, content)
+    print(f"{args.output}: {len(content) / 1e6:.1f} MB")
+    return 0

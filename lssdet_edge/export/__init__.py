@@ -1,0 +1,1 @@
+"""From a trained network to checked ONNX graphs, bundles and TensorRT engines."""

@@ -1,0 +1,53 @@
+"""A bundle as one checked ONNX graph, in the precision that a deployment asks for."""
+
+from __future__ import annotations
+
+import onnx
+
+from lssdet_edge import models
+from lssdet_edge.bundle import GRAPH, Bundle
+from lssdet_edge.errors import ExportError
+from lssdet_edge.export import verify
+from lssdet_edge.export.capture import to_onnx
+from lssdet_edge.export.lower import lower
+from lssdet_edge.export.package import calibration_tiles
+from lssdet_edge.export.quantise import make_symmetric, quantise
+from lssdet_edge.train.labels import Dataset
+from lssdet_edge.train.scoring import on_arrays, score
+
+MIN_GENERATED_AP = 20.0  # below it, a model finds too little in generated scenes for them to show a loss
+
+
+def checked_graph(bundle: Bundle, precision: str, symmetric: bool, data: Dataset | None) -> tuple[onnx.ModelProto, str]:
+    """The graph, and a line on how it was checked. `data` calibrates INT8, and stands in for generated scenes."""
+    tile, threshold = bundle.manifest.tile, bundle.manifest.threshold
+    network = models.load(bundle.folder)
+    if precision == "fp16":
+        model = to_onnx(lower(network).half(), tile)
+    elif precision == "int8" and data:
+        model = quantise(_stored(bundle, "fp32"), calibration_tiles(data.samples, tile))
+    else:
+        model = _stored(bundle, precision)
+    if symmetric:
+        model = make_symmetric(model)
+
+    graph, original = verify.runner(model, precision, tile), on_arrays(network)
+    if precision != "int8":  # single cells of an INT8 graph can move far with no effect on what is found
+        verify.check_outputs(graph, original, precision, tile)
+    if precision == "fp32":
+        return model, "its outputs match PyTorch's"
+    samples = data.samples if data else verify.generated_samples(tile)
+    baseline = score(original, samples, tile)
+    if not data and baseline.ap < MIN_GENERATED_AP:
+        raise ExportError(f"{bundle.folder} finds too little in generated scenes to check {precision}: add --data")
+    result = verify.check_accuracy(graph, baseline, samples, precision, tile, threshold)
+    return model, (
+        f"AP {result.ap:.1f} and recall {result.recall(threshold):.1f}, against PyTorch's {baseline.ap:.1f} and "
+        f"{baseline.recall(threshold):.1f}, on {data.source if data else f'{len(samples)} generated scenes'}"
+    )
+
+
+def _stored(bundle: Bundle, precision: str) -> onnx.ModelProto:
+    if precision not in bundle.precisions:
+        raise ExportError(f"{bundle.folder} has no {precision} graph: add --data to calibrate one")
+    return onnx.load_from_string(bundle.read(GRAPH.format(precision)))

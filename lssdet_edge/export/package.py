@@ -1,0 +1,74 @@
+"""A trained network into a bundle."""
+
+from __future__ import annotations
+
+import copy
+import logging
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import safetensors.torch
+from numpy.typing import NDArray
+
+from lssdet_edge.backends import golden
+from lssdet_edge.bundle import GOLDEN, GRAPH, WEIGHTS, Manifest, write_bundle
+from lssdet_edge.errors import ExportError
+from lssdet_edge.export import verify
+from lssdet_edge.export.capture import to_onnx
+from lssdet_edge.export.lower import lower
+from lssdet_edge.export.quantise import quantise
+from lssdet_edge.models.base import DetectionNetwork
+from lssdet_edge.train.labels import Dataset, Sample
+from lssdet_edge.train.scoring import on_arrays, score
+
+log = logging.getLogger(__name__)
+
+CALIBRATION_TILES = 128
+
+
+def calibration_tiles(samples: Sequence[Sample], tile: int) -> list[NDArray[np.uint8]]:
+    """Tiles from evenly spread samples, each around the first target of its image."""
+    tiles = []
+    for sample in samples[:: -(-len(samples) // CALIBRATION_TILES)]:
+        image = sample.pixels()
+        centre = sample.xyxy[0, [1, 0]] if len(sample.xyxy) else np.zeros(2)
+        top, left = np.clip(centre - tile // 2, 0, np.maximum(np.subtract(image.shape, tile), 0)).astype(int)
+        crop = image[top : top + tile, left : left + tile]
+        tiles.append(np.pad(crop, [(0, tile - side) for side in crop.shape])[None, None])
+    return tiles
+
+
+def make_bundle(
+    trained: DetectionNetwork, manifest: Manifest, training: Dataset, validation: Dataset, folder: Path
+) -> Manifest:
+    """Writes the bundle, with the threshold and figures of `validation`. An INT8 graph that fails is left out."""
+    # Convolutions are stored in float16, and everything else is derived from what is stored.
+    weights = {name: (v.half() if v.ndim == 4 else v).contiguous() for name, v in trained.state_dict().items()}
+    network = copy.deepcopy(trained).eval()
+    network.load_state_dict(weights)
+    tile, original = manifest.tile, on_arrays(network)
+    baseline = score(original, validation.samples, tile)
+    threshold = baseline.best_threshold()
+
+    graphs = {"fp32": to_onnx(lower(network), tile)}
+    runners = {"fp32": verify.runner(graphs["fp32"], "fp32", tile)}
+    verify.check_outputs(runners["fp32"], original, "fp32", tile)
+    results = {"fp32": baseline}
+    int8 = quantise(graphs["fp32"], calibration_tiles(training.samples, tile))
+    runner = verify.runner(int8, "int8", tile)
+    try:
+        results["int8"] = verify.check_accuracy(runner, baseline, validation.samples, "int8", tile, threshold)
+        graphs["int8"], runners["int8"] = int8, runner
+    except ExportError as error:
+        log.warning("%s; the bundle will run in fp32", error)
+
+    pixels = verify.golden_tile(tile)
+    files = {GRAPH.format(precision): graph.SerializeToString() for precision, graph in graphs.items()}
+    files[WEIGHTS] = safetensors.torch.save(weights)
+    files[GOLDEN] = golden.record(pixels, {precision: run(pixels) for precision, run in runners.items()})
+    figures = {precision: result.summary(threshold) for precision, result in results.items()}
+    manifest = replace(manifest, threshold=threshold, validation={"images": len(validation.samples), **figures})
+    write_bundle(folder, manifest, files)
+    return manifest

@@ -1,0 +1,141 @@
+"""INT8 as Q/DQ pairs in standard ONNX.
+
+The placement decides the speed. A pair goes after a convolution's activation, never before it, and tensors that
+are only split, joined or resampled share one scale, so that they move as bytes. ONNX Runtime's quantiser does
+neither. CSAT's gates and the box decoding stay in float32.
+"""
+
+from __future__ import annotations
+
+import copy
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import onnx
+import onnxruntime
+from numpy.typing import NDArray
+from onnx import helper, numpy_helper
+
+from lssdet_edge.export.simplify import convolve_means, with_nodes
+
+MOVES = {"Concat", "Expand", "MaxPool", "Reshape", "Resize", "Split", "Transpose"}
+ACTIVATIONS = {"HardSwish", "Relu"}
+# x86 without VNNI sums two byte products in 16 bits, which 8-bit weights overflow. Depthwise layers do not.
+DENSE_WEIGHT_LIMIT, DEPTHWISE_WEIGHT_LIMIT = 63, 127
+SYMMETRIC_LIMIT = 127
+UNCLIPPED_TILES = 0.9  # the share of calibration tiles whose extremes a range covers
+
+
+def quantise(model: onnx.ModelProto, tiles: Sequence[NDArray[np.uint8]]) -> onnx.ModelProto:
+    """Unsigned activations, which CPUs run fastest, calibrated on `tiles`."""
+    model = convolve_means(model)
+    grids = _calibrate(model, _groups(model.graph), tiles)
+    constants = {tensor.name: numpy_helper.to_array(tensor) for tensor in model.graph.initializer}
+    nodes: list[onnx.NodeProto] = []
+
+    def store(name: str, **arrays: NDArray[Any]) -> list[str]:
+        tensors = [numpy_helper.from_array(value, f"{name}.{part}") for part, value in arrays.items()]
+        model.graph.initializer.extend(tensors)
+        return [tensor.name for tensor in tensors]
+
+    def dequantised(name: str, values: NDArray[Any], scale: NDArray[Any], dtype: type[np.integer]) -> str:
+        steps = (values.T / scale).T.round().astype(dtype)
+        inputs = store(name, int=steps, scale=scale.astype(np.float32), zero=np.zeros(len(scale), dtype))
+        nodes.append(helper.make_node("DequantizeLinear", inputs, [name], f"{name}.dq", axis=0))
+        return name
+
+    for node in model.graph.node:
+        if node.op_type == "Conv":
+            weight = constants[node.input[1]]
+            bias = constants[node.input[2]] if len(node.input) > 2 else np.zeros(len(weight))
+            depthwise = len(weight) == next((a.i for a in node.attribute if a.name == "group"), 1) > 1
+            limit = DEPTHWISE_WEIGHT_LIMIT if depthwise else DENSE_WEIGHT_LIMIT
+            step = grids[node.input[0]][0]
+            # The second bound keeps the bias of a nearly dead channel inside int32.
+            scale = np.maximum(np.abs(weight).max((1, 2, 3)) / limit, np.abs(bias) / step / 2**24 + 1e-12)
+            node.input[1:] = [
+                dequantised(f"{node.name}.weight", weight, scale, np.int8),
+                dequantised(f"{node.name}.bias", bias, scale * step, np.int32),
+            ]
+        nodes.append(node)
+        if (name := node.output[0]) in grids and node.op_type not in MOVES:
+            step, zero = grids[name]
+            grid = store(name, scale=np.array(step, np.float32), zero=np.array(zero, np.uint8))
+            node.output[0] = f"{name}.float"
+            nodes.append(helper.make_node("QuantizeLinear", [f"{name}.float", *grid], [f"{name}.int"], f"{name}.q"))
+            nodes.append(helper.make_node("DequantizeLinear", [f"{name}.int", *grid], [name], f"{name}.dq"))
+    return with_nodes(model, nodes)
+
+
+def make_symmetric(model: onnx.ModelProto) -> onnx.ModelProto:
+    """The result of `quantise` as TensorRT needs it: signed activations with no zero point, and float biases."""
+    model = copy.deepcopy(model)
+    constants = {tensor.name: tensor for tensor in model.graph.initializer}
+    nodes = []
+    for node in model.graph.node:
+        if node.op_type == "QuantizeLinear":
+            scale, zero = (constants[name] for name in node.input[1:])
+            reach = max(offset := int(numpy_helper.to_array(zero)), 255 - offset)
+            wider = np.array(numpy_helper.to_array(scale) * reach / SYMMETRIC_LIMIT, np.float32)
+            scale.CopyFrom(numpy_helper.from_array(wider, scale.name))
+            zero.CopyFrom(numpy_helper.from_array(np.array(0, np.int8), zero.name))
+        if node.op_type == "DequantizeLinear" and node.output[0].endswith(".bias"):
+            stored, step = (numpy_helper.to_array(constants[name]) for name in node.input[:2])
+            model.graph.initializer.append(numpy_helper.from_array((stored * step).astype(np.float32), node.output[0]))
+        else:
+            nodes.append(node)
+    return with_nodes(model, nodes)
+
+
+def _groups(graph: onnx.GraphProto) -> list[set[str]]:
+    """The tensors to quantise, in sets that share a scale."""
+    producers = {name: node for node in graph.node for name in node.output}
+
+    def is_convolved(name: str) -> bool:
+        node = producers.get(name)
+        return node is not None and (
+            node.op_type == "Conv" or (node.op_type in ACTIVATIONS and is_convolved(node.input[0]))
+        )
+
+    linked: dict[str, set[str]] = defaultdict(set)
+    seeds = []
+    for node in graph.node:
+        if node.op_type in MOVES:
+            moved = {*(node.input if node.op_type == "Concat" else node.input[:1]), *node.output}
+            for name in moved:
+                linked[name] |= moved
+        if node.op_type in ("Conv", "Resize"):
+            seeds.append(node.input[0])
+        if node.op_type == "Add" and any(map(is_convolved, node.input)):
+            # The convolution adds the other operand in its epilogue.
+            seeds += [name for name in node.input if not is_convolved(name)]
+
+    groups: list[set[str]] = []
+    for seed in seeds:
+        if not any(seed in group for group in groups):
+            group = {seed}
+            while more := set().union(*(linked[name] for name in group)) - group:
+                group |= more
+            groups.append(group)
+    return groups
+
+
+def _calibrate(
+    model: onnx.ModelProto, groups: list[set[str]], tiles: Sequence[NDArray[np.uint8]]
+) -> dict[str, tuple[float, int]]:
+    """Each tensor's step and zero point."""
+    names = sorted(set().union(*groups))
+    probed = copy.deepcopy(model)
+    probed.graph.output.extend(helper.make_empty_tensor_value_info(name) for name in names)
+    session = onnxruntime.InferenceSession(probed.SerializeToString(), providers=["CPUExecutionProvider"])
+    # (tile, tensor, lowest and highest)
+    peaks = np.array([[(v.min(), v.max()) for v in session.run(names, {"tiles": tile})] for tile in tiles], float)
+    grids = {}
+    for group in groups:
+        seen = peaks[:, [names.index(name) for name in group]]
+        low = min(np.quantile(seen[..., 0].min(1), 1 - UNCLIPPED_TILES), 0.0)
+        step = (max(np.quantile(seen[..., 1].max(1), UNCLIPPED_TILES), 1e-3) - low) / 255
+        grids |= dict.fromkeys(group, (float(step), round(-low / step)))
+    return grids

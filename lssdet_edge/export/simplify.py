@@ -1,0 +1,105 @@
+"""Rewrites of the ONNX graph, for costs that appear only once the fused ops are decomposed."""
+
+from __future__ import annotations
+
+import copy
+import itertools
+from collections.abc import Iterable
+
+import numpy as np
+import onnx
+from onnx import helper, numpy_helper
+
+
+def simplify(model: onnx.ModelProto) -> onnx.ModelProto:
+    return _resize_last(_skip_joins(copy.deepcopy(model)))
+
+
+def with_nodes(model: onnx.ModelProto, nodes: Iterable[onnx.NodeProto]) -> onnx.ModelProto:
+    """A copy of the model with these nodes, less all that its outputs do not depend on."""
+    graph = model.graph
+    needed, kept = {output.name for output in graph.output}, []
+    for node in reversed(list(nodes)):
+        if needed.intersection(node.output):
+            needed.update(node.input)
+            kept.append(node)
+    constants = [tensor for tensor in graph.initializer if tensor.name in needed]
+    pruned = helper.make_graph(kept[::-1], graph.name, graph.input, graph.output, constants)
+    return helper.make_model(
+        pruned, opset_imports=model.opset_import, ir_version=model.ir_version, producer_name="lssdet-edge"
+    )
+
+
+def _shapes(model: onnx.ModelProto) -> dict[str, list[int]]:
+    """Each inner tensor's shape, with 0 for the batch."""
+    values = onnx.shape_inference.infer_shapes(model).graph.value_info
+    return {value.name: [dim.dim_value for dim in value.type.tensor_type.shape.dim] for value in values}
+
+
+def _skip_joins(model: onnx.ModelProto) -> onnx.ModelProto:
+    """Where channels are joined only to be split again, splits the parts instead."""
+    shapes = _shapes(model)
+    joins = {node.output[0]: node.input for node in model.graph.node if _on_channels(node, "Concat")}
+    renamed: dict[str, str] = {}
+    nodes = []
+    for node in model.graph.node:
+        node.input[:] = [renamed.get(name, name) for name in node.input]
+        parts = joins.get(node.input[0]) if _on_channels(node, "Split") else None
+        if parts is None:
+            nodes.append(node)
+            continue
+        starts = [0, *itertools.accumulate(shapes[name][1] for name in node.output)]
+        seams = [0, *itertools.accumulate(shapes[name][1] for name in parts)]
+        if not set(seams) <= set(starts):
+            nodes.append(node)
+            continue
+        for part, (first, last) in zip(parts, itertools.pairwise(map(starts.index, seams)), strict=True):
+            outputs = node.output[first:last]
+            if len(outputs) == 1:
+                renamed[outputs[0]] = part
+                continue
+            sizes = numpy_helper.from_array(np.diff(starts[first : last + 1]).astype(np.int64), f"{outputs[0]}.sizes")
+            model.graph.initializer.append(sizes)
+            nodes.append(helper.make_node("Split", [part, sizes.name], outputs, f"{outputs[0]}.split", axis=1))
+    return with_nodes(model, nodes)
+
+
+def _on_channels(node: onnx.NodeProto, op_type: str) -> bool:
+    return node.op_type == op_type and helper.get_node_attr_value(node, "axis") == 1
+
+
+def _resize_last(model: onnx.ModelProto) -> onnx.ModelProto:
+    """Moves nearest-neighbour upsampling behind a 1x1 and its activation, which then have a quarter of the work."""
+    shapes = {tensor.name: tensor.dims for tensor in model.graph.initializer}
+    nodes = list(model.graph.node)
+    for resize in [node for node in nodes if node.op_type == "Resize"]:
+        while len(readers := [node for node in nodes if resize.output[0] in node.input]) == 1:
+            reader = readers[0]
+            if reader.op_type != "HardSwish" and not (
+                reader.op_type == "Conv" and shapes[reader.input[1]][2:] == [1, 1]
+            ):
+                break
+            small, between, large = resize.input[0], resize.output[0], reader.output[0]
+            reader.input[0], reader.output[0], resize.input[0], resize.output[0] = small, between, between, large
+            nodes.remove(resize)
+            nodes.insert(nodes.index(reader) + 1, resize)
+    return with_nodes(model, nodes)
+
+
+def convolve_means(model: onnx.ModelProto) -> onnx.ModelProto:
+    """Strip means as depthwise convolutions, which in INT8 are up to ten times faster than ReduceMean."""
+    model, shapes = copy.deepcopy(model), _shapes(model)
+    constants = {tensor.name: tensor for tensor in model.graph.initializer}
+    nodes = []
+    for node in model.graph.node:
+        if node.op_type != "ReduceMean":
+            nodes.append(node)
+            continue
+        source, axes = node.input
+        _, channels, size, _ = shapes[source]
+        kernel = (size, 1) if numpy_helper.to_array(constants[axes]).item() == 2 else (1, size)
+        weight = numpy_helper.from_array(np.full((channels, 1, *kernel), 1 / size, np.float32), f"{node.name}.ones")
+        model.graph.initializer.append(weight)
+        nodes.append(helper.make_node("Conv", [source, weight.name], [f"{node.name}.sum"], node.name, group=channels))
+        nodes.append(helper.make_node("Squeeze", [f"{node.name}.sum", axes], node.output, f"{node.name}.squeeze"))
+    return with_nodes(model, nodes)

@@ -1,0 +1,1 @@
+"""Labels, augmentation, losses, metrics and the training loop. `labels` and `metrics` need no torch."""

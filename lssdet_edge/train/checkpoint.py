@@ -1,0 +1,64 @@
+"""A run's whole state in one safetensors file, replaced atomically."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import safetensors
+import safetensors.torch
+import torch
+from torch import Tensor, nn
+
+from lssdet_edge.errors import ModelError
+from lssdet_edge.files import write_bytes
+
+FORMAT = 1
+
+
+@dataclass
+class State:
+    """`settings` is what must be equal for a run to resume. `networks` holds the live, averaged and best ones."""
+
+    settings: dict[str, Any]
+    networks: nn.ModuleDict
+    optimisers: list[torch.optim.Optimizer]
+    step: int = 0
+    history: list[dict[str, float]] = field(default_factory=list)
+
+    def save(self, path: Path) -> None:
+        tensors = {f"networks.{name}": value for name, value in self.networks.state_dict().items()}
+        for number, optimiser in enumerate(self.optimisers):
+            for index, entries in optimiser.state_dict()["state"].items():
+                tensors |= {f"optimisers.{number}.{index}.{name}": value for name, value in entries.items()}
+        record = {"format": FORMAT, "settings": self.settings, "step": self.step, "history": self.history}
+        packed = {name: value.cpu().contiguous() for name, value in tensors.items()}
+        write_bytes(path, safetensors.torch.save(packed, {"lssdet": json.dumps(record)}))
+
+    def resume(self, path: Path) -> None:
+        try:
+            with safetensors.safe_open(path, "pt") as file:
+                record = json.loads(file.metadata()["lssdet"])
+                tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+        except (OSError, safetensors.SafetensorError, KeyError, TypeError, ValueError) as error:
+            raise ModelError(f"{path}: not a readable checkpoint ({error}); train into another folder") from error
+        if record["format"] > FORMAT:
+            raise ModelError(f"{path}: checkpoint format {record['format']} needs a newer lssdet-edge")
+        changed = [name for name, value in self.settings.items() if record["settings"].get(name) != value]
+        if changed:
+            was = ", ".join(f"{name} was {record['settings'].get(name)}" for name in changed)
+            raise ModelError(f"{path}: belongs to another run ({was}); repeat its command or choose another folder")
+        self.step, self.history = record["step"], record["history"]
+        self.networks.load_state_dict(_under(tensors, "networks."))
+        for number, optimiser in enumerate(self.optimisers):
+            state: dict[int, dict[str, Tensor]] = {}
+            for key, value in _under(tensors, f"optimisers.{number}.").items():
+                index, name = key.split(".")
+                state.setdefault(int(index), {})[name] = value
+            optimiser.load_state_dict(optimiser.state_dict() | {"state": state})
+
+
+def _under(tensors: dict[str, Tensor], prefix: str) -> dict[str, Tensor]:
+    return {name.removeprefix(prefix): value for name, value in tensors.items() if name.startswith(prefix)}

@@ -1,0 +1,74 @@
+"""Finds and reads COCO, VOC and YOLO labels. docs/training.md lists the layouts."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from lssdet_edge.errors import InputError
+from lssdet_edge.files import files_in
+from lssdet_edge.sar.scene import images_in
+from lssdet_edge.train.labels.coco import read_coco
+from lssdet_edge.train.labels.dataset import Dataset, Sample, read_text
+from lssdet_edge.train.labels.voc import annotation_files, read_voc
+from lssdet_edge.train.labels.yolo import folder_names, read_yaml, read_yolo
+
+__all__ = ["Dataset", "Sample", "load", "load_part"]
+
+SPELLINGS = {"train": ("train",), "val": ("val", "valid"), "test": ("test",)}
+
+
+def load(path: Path, parts: Sequence[str], unit: str | None = None) -> Dataset:
+    """The first of `parts` that a split data set has, or all of one that is not split."""
+    if not path.exists():
+        raise InputError(f"{path}: no such file or folder")
+    for part in parts:
+        if dataset := load_part(path, part, unit):
+            return dataset
+    if others := [part for part in SPELLINGS if part not in parts and load_part(path, part)]:
+        raise InputError(f"{path}: has no {' or '.join(parts)} part, only {', '.join(others)}; name the labels to use")
+    return _with_unit(_whole(path), unit)
+
+
+def load_part(path: Path, part: str, unit: str | None = None) -> Dataset | None:
+    for name in SPELLINGS[part]:
+        if dataset := _part(path, name):
+            return _with_unit(dataset, unit)
+    return None
+
+
+def _with_unit(dataset: Dataset, unit: str | None) -> Dataset:
+    return replace(dataset, samples=[replace(sample, unit=unit) for sample in dataset.samples])
+
+
+def _part(path: Path, name: str) -> Dataset | None:
+    if path.is_file():
+        return read_yaml(path, name) if path.suffix.lower() in (".yaml", ".yml") else None
+    for pattern in (f"{name}.json", f"annotations/{name}.json", f"annotations/instances_{name}*.json"):
+        if file := min(path.glob(pattern), default=None):
+            return read_coco(file)
+    if (path / "data.yaml").is_file():
+        return read_yaml(path / "data.yaml", name)
+    if (listing := path / "ImageSets" / "Main" / f"{name}.txt").is_file():
+        files = {file.stem: file for file in annotation_files(path)}
+        stems = [line.split()[0] for line in read_text(listing).splitlines() if line.strip()]
+        if missing := [stem for stem in stems if stem not in files]:
+            raise InputError(f"{listing}: {missing[0]} has no XML file")
+        return read_voc(path, [files[stem] for stem in stems], listing)
+    if (folder := path / "images" / name).is_dir():
+        return read_yolo(images_in(folder), folder_names(path), folder)
+    return _whole(path / name) if (path / name).is_dir() else None
+
+
+def _whole(path: Path) -> Dataset:
+    if path.is_file():
+        if path.suffix.lower() != ".json":
+            raise InputError(f"{path}: give a COCO .json file, a data.yaml with train or val images, or a folder")
+        return read_coco(path)
+    if files := annotation_files(path):
+        return read_voc(path, files, path)
+    coco = [file for file in files_in(path, (".json",)) if b'"annotations"' in file.read_bytes()]
+    if len(coco) > 1:
+        raise InputError(f"{path}: holds {len(coco)} COCO files, such as {coco[0].name}; name the one to use")
+    return read_coco(coco[0]) if coco else read_yolo(images_in(path), folder_names(path), path)

@@ -1,0 +1,127 @@
+"""Labelled images, whatever format they came in."""
+
+from __future__ import annotations
+
+import hashlib
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lssdet_edge.errors import InputError
+from lssdet_edge.runtime.boxes import Floats
+from lssdet_edge.sar.scene import open_scene
+
+VALIDATION_SHARE = 10  # one image in this many
+
+
+@dataclass(frozen=True)
+class Sample:
+    """`crowds` (M, 5) are COCO's crowd regions, each a box and a class: no targets, but no false alarms either."""
+
+    image: Path | NDArray[np.uint8]
+    xyxy: Floats
+    classes: NDArray[np.integer]
+    crowds: Floats = field(default_factory=lambda: np.empty((0, 5)))
+    unit: str | None = None
+
+    @property
+    def name(self) -> str:
+        return self.image.name if isinstance(self.image, Path) else ""
+
+    def pixels(self) -> NDArray[np.uint8]:
+        with open_scene(self.image, self.unit) as scene:
+            return scene[:, :]
+
+
+@dataclass(frozen=True)
+class Dataset:
+    samples: list[Sample]
+    classes: list[str]
+    source: str  # where the labels are, for messages
+
+    def fingerprint(self) -> str:
+        digest = hashlib.sha256(repr(self.classes).encode())
+        for sample in self.samples:
+            digest.update(sample.name.encode() + np.column_stack([sample.xyxy, sample.classes]).round(2).tobytes())
+        return digest.hexdigest()[:12]
+
+    def split(self) -> tuple[Dataset, Dataset]:
+        """Training and validation parts, chosen by file name alone so that every run and seed holds out the same."""
+        order = sorted(self.samples, key=lambda sample: hashlib.sha256(sample.name.encode()).digest())
+        labelled = [sample for sample in order if len(sample.xyxy)]
+        if len(labelled) < 2:
+            raise InputError(f"{self.source}: needs two images with boxes, to train on one and validate on the other")
+        empty = [sample for sample in order if not len(sample.xyxy)]
+        held = labelled[: max(1, len(labelled) // VALIDATION_SHARE)] + empty[: len(empty) // VALIDATION_SHARE]
+        held_ids = set(map(id, held))
+        return (
+            replace(self, samples=[sample for sample in self.samples if id(sample) not in held_ids]),
+            replace(self, samples=[sample for sample in self.samples if id(sample) in held_ids]),
+        )
+
+    def numbered_like(self, classes: Sequence[str]) -> Dataset:
+        """The same labels with the class numbers of a model. One class matches one class, whatever their names."""
+        if len(self.classes) <= 1 and len(classes) == 1:
+            return replace(self, classes=list(classes))
+        known = {name.casefold(): number for number, name in enumerate(classes)}
+        if unknown := [name for name in self.classes if name.casefold() not in known]:
+            raise InputError(f"{self.source}: the model knows {', '.join(classes)}, but not {', '.join(unknown)}")
+        numbers = np.array([known[name.casefold()] for name in self.classes], int)
+        samples = [
+            replace(
+                sample,
+                classes=numbers[sample.classes],
+                crowds=np.column_stack([sample.crowds[:, :4], numbers[sample.crowds[:, 4].astype(int)]]),
+            )
+            for sample in self.samples
+        ]
+        return replace(self, samples=samples, classes=list(classes))
+
+
+class Label(NamedTuple):
+    name: str
+    box: tuple[float, ...]
+    crowd: bool = False
+
+
+def numbers(values: Iterable[Any], where: str) -> list[float]:
+    values = list(values)
+    try:
+        parsed = [float(value) for value in values]
+    except (TypeError, ValueError):
+        parsed = [math.nan]
+    if not all(map(math.isfinite, parsed)):
+        raise InputError(f"{where}: {values} are not all numbers")
+    return parsed
+
+
+def box(x1: float, y1: float, x2: float, y2: float, where: str) -> tuple[float, ...]:
+    if x2 <= x1 or y2 <= y1:
+        raise InputError(f"{where}: the box from ({x1:g}, {y1:g}) to ({x2:g}, {y2:g}) has no area")
+    return x1, y1, x2, y2
+
+
+def assemble(images: Mapping[Path, list[Label]], source: Path, order: Iterable[str] = ()) -> Dataset:
+    """The classes are those that have a label: first the ones in `order`, then the others by name."""
+    if not images:
+        raise InputError(f"{source}: holds no labelled image")
+    used = {label.name for labels in images.values() for label in labels}
+    classes = [name for name in dict.fromkeys([*order, *sorted(used)]) if name in used]
+    samples = []
+    for path, labels in images.items():
+        rows = np.array([(*label.box, classes.index(label.name), label.crowd) for label in labels]).reshape(-1, 6)
+        targets, crowds = rows[rows[:, 5] == 0], rows[rows[:, 5] == 1]
+        samples.append(Sample(path, targets[:, :4], targets[:, 4].astype(int), crowds[:, :5]))
+    return Dataset(samples, classes, str(source))
+
+
+def read_text(path: Path) -> str:
+    try:
+        return path.read_text("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path}: not UTF-8 text; save it as UTF-8") from error
