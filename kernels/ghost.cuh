@@ -12,7 +12,7 @@ constexpr int kGhostOutRows = kGhostRows - 2;
 constexpr int kGhostOutColumns = kTile - 2;
 
 template <typename P, int K>
-static __global__ void __launch_bounds__(kThreads) ghost_kernel(const GhostArgs args) {
+static __global__ void __launch_bounds__(kThreads, 2) ghost_kernel(const GhostArgs args) {
   using T = typename P::Element;
   constexpr int kChunk = 64 / sizeof(T), kChunkPacks = kChunk / P::kSize;
   constexpr int kPitch = kChunk + WarpTile<T>::kRowPadding;

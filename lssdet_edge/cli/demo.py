@@ -5,7 +5,6 @@ from __future__ import annotations
 from argparse import Namespace
 
 import rasterio
-from rasterio.transform import from_origin
 
 from lssdet_edge.files import replacing, write_bytes
 from lssdet_edge.runtime.boxes import iou
@@ -15,7 +14,7 @@ from lssdet_edge.runtime.writers import as_geojson
 from lssdet_edge.sar.synthetic import generate
 
 HEIGHT, WIDTH = 750, 1200
-NORTH_SEA = {"crs": "EPSG:32631", "transform": from_origin(500_000, 6_000_000, 5, 5)}
+NORTH_SEA = {"crs": "EPSG:32631", "transform": rasterio.Affine(5, 0, 500_000, 0, -5, 6_000_000)}
 
 
 def run(args: Namespace) -> int:

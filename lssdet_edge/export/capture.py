@@ -11,7 +11,6 @@ import onnx
 import torch
 from torch.export import ExportedProgram
 
-from lssdet_edge.export.simplify import simplify
 from lssdet_edge.ops.dispatch import REFERENCES
 
 OPSET = 18  # the exporter's own, and within reach of TensorRT 10.3
@@ -35,7 +34,7 @@ def to_onnx(network: torch.nn.Module, tile: int) -> onnx.ModelProto:
             verbose=False,
         )
     assert exported is not None
-    model = simplify(exported.model_proto)
+    model: onnx.ModelProto = exported.model_proto
     # The exporter's notes hold stack traces, with the paths of the machine that ran it.
     graph = model.graph
     for item in (graph, *graph.node, *graph.input, *graph.output, *graph.value_info, *graph.initializer):

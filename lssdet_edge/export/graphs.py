@@ -12,6 +12,7 @@ from lssdet_edge.export.capture import to_onnx
 from lssdet_edge.export.lower import lower
 from lssdet_edge.export.package import calibration_tiles
 from lssdet_edge.export.quantise import make_symmetric, quantise
+from lssdet_edge.export.simplify import simplify
 from lssdet_edge.train.labels import Dataset
 from lssdet_edge.train.scoring import on_arrays, score
 
@@ -23,7 +24,7 @@ def checked_graph(bundle: Bundle, precision: str, symmetric: bool, data: Dataset
     tile, threshold = bundle.manifest.tile, bundle.manifest.threshold
     network = models.load(bundle.folder)
     if precision == "fp16":
-        model = to_onnx(lower(network).half(), tile)
+        model = simplify(to_onnx(lower(network).half(), tile))
     elif precision == "int8" and data:
         model = quantise(_stored(bundle, "fp32"), calibration_tiles(data.samples, tile))
     else:

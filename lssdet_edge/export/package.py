@@ -19,6 +19,7 @@ from lssdet_edge.export import verify
 from lssdet_edge.export.capture import to_onnx
 from lssdet_edge.export.lower import lower
 from lssdet_edge.export.quantise import quantise
+from lssdet_edge.export.simplify import simplify
 from lssdet_edge.models.base import DetectionNetwork
 from lssdet_edge.train.labels import Dataset, Sample
 from lssdet_edge.train.scoring import on_arrays, score
@@ -52,7 +53,7 @@ def make_bundle(
     baseline = score(original, validation.samples, tile)
     threshold = baseline.best_threshold()
 
-    graphs = {"fp32": to_onnx(lower(network), tile)}
+    graphs = {"fp32": simplify(to_onnx(lower(network), tile))}
     runners = {"fp32": verify.runner(graphs["fp32"], "fp32", tile)}
     verify.check_outputs(runners["fp32"], original, "fp32", tile)
     results = {"fp32": baseline}

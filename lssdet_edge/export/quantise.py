@@ -132,7 +132,7 @@ def _calibrate(
     session = onnxruntime.InferenceSession(probed.SerializeToString(), providers=["CPUExecutionProvider"])
     # (tile, tensor, lowest and highest)
     peaks = np.array([[(v.min(), v.max()) for v in session.run(names, {"tiles": tile})] for tile in tiles], float)
-    grids = {}
+    grids: dict[str, tuple[float, int]] = {}
     for group in groups:
         seen = peaks[:, [names.index(name) for name in group]]
         low = min(np.quantile(seen[..., 0].min(1), 1 - UNCLIPPED_TILES), 0.0)

@@ -42,7 +42,7 @@ class LssDetEdge(DetectionNetwork):
 
     def __init__(self, classes: int = 1):
         super().__init__()
-        self.stem = Focus(1, 16, block=4)
+        self.stem: nn.Module = Focus(1, 16, block=4)
         self.stage8 = nn.Sequential(Conv(16, 32, 3, 2), Residual(32))
         self.stage16 = nn.Sequential(Conv(32, 64, 3, 2), Residual(64), Residual(64, csat=True))
         self.stage32 = nn.Sequential(Conv(64, 128, 3, 2), Residual(128), Residual(128, csat=True))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 from types import ModuleType
 from typing import Any
 
@@ -52,9 +53,7 @@ def _remember(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
 
 
 def _backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-    def block(*tensors: Tensor) -> Tensor:
-        return reference(*tensors, activation=context.activation)  # type: ignore[misc]
-
+    block = functools.partial(reference, activation=context.activation)
     return *torch.func.vjp(block, *context.saved_tensors)[1](gradient), None
 
 

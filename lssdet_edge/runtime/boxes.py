@@ -36,10 +36,15 @@ def concatenate(parts: Sequence[Boxes]) -> Boxes:
     )
 
 
+def intersection(a: Floats, b: Floats) -> Floats:
+    """The shared area of boxes (..., 4) that broadcast against each other."""
+    width = np.minimum(a[..., 2], b[..., 2]) - np.maximum(a[..., 0], b[..., 0])
+    height = np.minimum(a[..., 3], b[..., 3]) - np.maximum(a[..., 1], b[..., 1])
+    return np.maximum(width, 0) * np.maximum(height, 0)
+
+
 def iou(a: Floats, b: Floats) -> Floats:
-    """Intersection over union of boxes (..., 4) that broadcast against each other."""
-    sides = np.maximum(np.minimum(a[..., 2:], b[..., 2:]) - np.maximum(a[..., :2], b[..., :2]), 0)
-    shared = sides[..., 0] * sides[..., 1]
+    shared = intersection(a, b)
     return shared / np.maximum(area(a) + area(b) - shared, 1e-9)
 
 

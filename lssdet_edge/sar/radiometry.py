@@ -16,7 +16,7 @@ UNITS = ("amplitude", "power", "db")
 # Sea is the darkest wide surface, so the lower quartile is sea even in a scene that is mostly land. This level
 # puts its median near 25, as in a typical training image.
 SEA_QUANTILE, SEA_LEVEL = 0.25, 21.0
-LOWEST_DB = -100.0  # anything lower is a fill value such as -9999
+LOWEST_DB = -80.0  # anything lower is a fill value such as -99 or -9999
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,15 @@ class Scaling:
 
 def measured(values: NDArray[np.float32]) -> NDArray[np.bool_]:
     return np.isfinite(values) & (values != 0) & (values > LOWEST_DB)
+
+
+def check_range(sample: NDArray[np.float32]) -> None:
+    """A fill is one value. Many different ones below any radar's noise are hundredths of a dB, or not SAR."""
+    low = sample[sample <= LOWEST_DB]
+    if len(low) > np.count_nonzero(measured(sample)) and len(np.unique(low)) > 16:
+        raise InputError(
+            f"its values, around {np.median(low):.4g}, cannot be dB: rescale them, or set the band's scale"
+        )
 
 
 def fit_scaling(values: NDArray[np.float32], unit: str | None, metadata: str) -> Scaling:

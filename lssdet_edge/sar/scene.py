@@ -21,7 +21,7 @@ from rasterio.windows import Window
 from lssdet_edge.errors import InputError
 from lssdet_edge.files import files_in
 from lssdet_edge.sar.geolocation import Locator, locator
-from lssdet_edge.sar.radiometry import UNITS, fit_scaling, measured
+from lssdet_edge.sar.radiometry import UNITS, check_range, fit_scaling, measured
 
 Source = str | os.PathLike[str] | NDArray[Any]
 Slices = tuple[slice, slice]
@@ -169,6 +169,7 @@ def _sample(read: Callable[[Slices], NDArray[np.float32]], shape: tuple[int, int
     """Measured pixels from a grid of windows or, if those fall mostly on nodata, from a scan of the whole scene."""
     rows, columns = map(_sample_slices, shape)
     sample = np.concatenate([read((r, c)).ravel() for r in rows for c in columns])
+    check_range(sample)
     valid = sample[measured(sample)]
     if len(valid) >= sample.size / 4:
         return valid
@@ -185,4 +186,4 @@ def _sample_slices(length: int) -> list[slice]:
 
 
 def _grey(rgb: NDArray[Any]) -> NDArray[np.uint8]:
-    return (sum(rgb[..., band] * weight for band, weight in enumerate(LUMA)) + np.float32(0.5)).astype(np.uint8)
+    return (rgb[..., 0] * LUMA[0] + rgb[..., 1] * LUMA[1] + rgb[..., 2] * LUMA[2] + 0.5).astype(np.uint8)

@@ -17,7 +17,7 @@ def generate(height: int, width: int, seed: int = 0) -> tuple[NDArray[np.uint8],
     y, x = np.ogrid[:height, :width]
     wind = 1 + 0.15 * np.sin(x / 170 + y / 260 + rng.uniform(0, 6)) + 0.04 * np.sin(x / 7 - y / 11)
     power = (rng.uniform(18, 34) * wind) ** 2
-    boxes = []
+    boxes: list[NDArray[np.float64]] = []
     for top, left in itertools.product(range(0, height - CELL + 1, CELL), range(0, width - CELL + 1, CELL)):
         if not boxes or rng.random() < 0.6:
             echo, box = _ship(rng)

@@ -99,7 +99,8 @@ def _step(network: DetectionNetwork, state: State, recipe: Recipe, tiles: Tensor
     for module in network.modules():
         if isinstance(module, nn.BatchNorm2d):
             module.training = not frozen
-    parts = detection_loss(*network(tiles), *network.cells(tiles.shape[-1], tiles.device), targets)
+    boxes, scores = network(tiles)
+    parts = detection_loss(boxes, scores, *network.cells(tiles.shape[-1], tiles.device), targets)
     network.zero_grad()
     (parts[0] + parts[1]).backward()
     nn.utils.clip_grad_norm_(network.parameters(), 10.0, foreach=True)

@@ -11,7 +11,7 @@ from faster_coco_eval import COCO, COCOeval_faster
 from numpy.typing import NDArray
 
 from lssdet_edge.errors import InputError
-from lssdet_edge.runtime.boxes import Boxes, Floats, area, concatenate, iou
+from lssdet_edge.runtime.boxes import Boxes, Floats, area, intersection, iou
 from lssdet_edge.train.labels import Sample
 
 SCORE_FLOOR = 0.05  # the threshold to detect at when the result is for AP
@@ -55,21 +55,22 @@ def evaluate(samples: Sequence[Sample], detect: Callable[[Sample], Boxes]) -> Ev
     if not labels:
         raise InputError("the images to score have no labelled box, so there is no AP")
     found = [detect(sample) for sample in samples]
-    scores = concatenate(found).scores
-    hits = np.concatenate([_hits(sample, boxes) for sample, boxes in zip(samples, found, strict=True)])
+    scores, hits = map(np.concatenate, zip(*map(_match, samples, found), strict=True))
     order = np.argsort(-scores, kind="stable")
     return Evaluation(_coco(samples, found), scores[order], hits[order], labels)
 
 
-def _hits(sample: Sample, found: Boxes) -> NDArray[np.bool_]:
-    """COCO's greedy matching at IoU 0.5, for detections that come best first."""
+def _match(sample: Sample, found: Boxes) -> tuple[Floats, NDArray[np.bool_]]:
+    """COCO's greedy matching at IoU 0.5, for detections that come best first: the scores that count, and which hit."""
     overlap = iou(found.xyxy[:, None], sample.xyxy) * (found.classes[:, None] == sample.classes)
     hits = np.zeros(len(found), bool)
     for row in np.flatnonzero((overlap >= 0.5).any(1)):
         if overlap[row].max() >= 0.5:
             hits[row] = True
             overlap[:, overlap[row].argmax()] = 0
-    return hits
+    inside = intersection(found.xyxy[:, None], sample.crowds) >= 0.5 * area(found.xyxy)[:, None]
+    counted = hits | ~(inside & (found.classes[:, None] == sample.crowds[:, 4])).any(1)
+    return found.scores[counted], hits[counted]
 
 
 def _coco(samples: Sequence[Sample], found: Sequence[Boxes]) -> dict[str, float | None]:

@@ -1,0 +1,91 @@
+import json
+import os
+import shutil
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from lssdet_edge import Detector, LssDetError
+from lssdet_edge.backends import OpenVino
+from lssdet_edge.bundle import SHIPPED
+from lssdet_edge.sar.synthetic import generate
+from tests.samples import assert_same_ships
+
+
+@pytest.mark.parametrize("model", ["lssdet-edge", "lssdet"])
+@pytest.mark.parametrize("backend", ["openvino", "onnxruntime"])
+@pytest.mark.parametrize("precision", ["int8", "fp32"])
+def test_every_way_to_run_finds_the_same_ships(model, backend, precision):
+    image, truth = generate(600, 600, seed=2)
+    detector = Detector(model, backend, precision=precision)
+    assert (detector.backend, detector.precision) == (backend, precision)
+    assert_same_ships(detector(image).xyxy, truth)
+
+
+def test_the_default_is_openvino_in_int8(detector):
+    assert (detector.backend, detector.precision) == ("openvino", "int8")
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [lambda b, s: (b, s * 0.5), lambda b, s: (b + 8, s), lambda b, s: (b, s * np.nan), lambda b, s: 1 / 0],
+    ids=["scores", "boxes", "nan", "crash"],
+)
+def test_a_wrong_back_end_is_passed_over_or_if_named_an_error(monkeypatch, caplog, damage):
+    run = OpenVino._run
+    monkeypatch.setattr(OpenVino, "_run", lambda self, tile: damage(*run(self, tile)))
+    assert Detector().backend == "onnxruntime"
+    assert "openvino int8" in caplog.text
+    with pytest.raises(LssDetError, match=r"openvino int8 (fails the golden tile|cannot run)"):
+        Detector(backend="openvino")
+
+
+@pytest.fixture
+def bundle(tmp_path):
+    return shutil.copytree(SHIPPED / "lssdet-edge", tmp_path / "mine")
+
+
+@pytest.mark.parametrize("name", ["int8.onnx", "golden.safetensors", "manifest.json"])
+def test_a_cut_off_file_is_refused_by_name(bundle, name):
+    os.truncate(bundle / name, 100)
+    with pytest.raises(LssDetError, match=f"{name}: damaged"):
+        Detector(bundle)
+
+
+def test_a_newer_format_is_refused(bundle):
+    (bundle / "manifest.json").write_text(json.dumps({"format": 2}))
+    with pytest.raises(LssDetError, match="format 2 needs a newer"):
+        Detector(bundle)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [({"model": "nope"}, "neither a shipped model"), ({"backend": "tpu"}, "no back end"), ({"conf": 40}, "conf must")],
+)
+def test_bad_options_are_named(options, message):
+    with pytest.raises(LssDetError, match=message):
+        Detector(**options)
+
+
+def test_the_runtime_loads_no_torch_and_no_telemetry(tmp_path):
+    program = """
+import sys
+sys.modules["torch"] = None
+
+def refuse(event, _):
+    if event.startswith("socket."):
+        print(event)
+        raise OSError(event)
+
+sys.addaudithook(refuse)
+import numpy, lssdet_edge
+for backend in ("openvino", "onnxruntime"):
+    lssdet_edge.Detector(backend=backend)(numpy.zeros((9, 9), "uint8"))
+print([name for name in sys.modules if "telemetry" in name])
+"""
+    # Both vendors' reporting turns itself off in CI, and leaves an identifier in the home folder when it is on.
+    clean = {"HOME": str(tmp_path), "PYTHONPATH": str(SHIPPED.parents[1])}
+    assert subprocess.check_output([sys.executable, "-c", program], env=clean, text=True) == "[]\n"
+    assert not list(tmp_path.iterdir())

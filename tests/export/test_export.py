@@ -1,0 +1,125 @@
+import importlib.util
+from dataclasses import replace
+from types import SimpleNamespace
+
+import numpy as np
+import onnx
+import onnxruntime
+import pytest
+
+from lssdet_edge import LssDetError, models
+from lssdet_edge.bundle import Bundle
+from lssdet_edge.export import engine, verify
+from lssdet_edge.export.quantise import make_symmetric
+from lssdet_edge.sar.synthetic import generate
+from lssdet_edge.train.scoring import on_arrays, score
+from tests.samples import write_coco
+
+needs_rtx = pytest.mark.skipif(not importlib.util.find_spec("tensorrt_rtx"), reason="needs tensorrt-rtx")
+
+
+@pytest.mark.parametrize("precision", ["fp32", "fp16", "int8"])
+def test_onnx_is_standard_and_takes_any_batch(lssdet, tmp_path, precision):
+    path = tmp_path / "model.onnx"
+    status, _, err = lssdet("export", "lssdet-edge", "--precision", precision, "-o", path)
+    assert status == 0, err
+    model = onnx.load(path)
+    assert {node.domain for node in model.graph.node} == {""}
+    kinds = {onnx.TensorProto.DataType.Name(tensor.data_type) for tensor in model.graph.initializer}
+    assert ("FLOAT16" in kinds, "INT8" in kinds) == (precision == "fp16", precision == "int8")
+    assert b"site-packages" not in path.read_bytes()
+
+    tiles = np.stack([generate(608, 608, seed)[0][None] for seed in range(3)])
+    boxes, scores = onnxruntime.InferenceSession(path).run(None, {"tiles": tiles})
+    expected_boxes, expected_scores = on_arrays(models.load("lssdet-edge"))(tiles)
+    assert boxes.dtype == scores.dtype == np.float32
+    assert np.abs(scores - expected_scores).max() < {"fp32": 1e-4, "fp16": 0.02, "int8": 0.2}[precision]
+    errors = np.abs(boxes - expected_boxes).max(1)[expected_scores[:, 0] > 0.5]
+    assert errors.mean() < {"fp32": 1e-3, "fp16": 0.1, "int8": 1}[precision]
+
+
+def test_int8_calibrates_on_the_users_data(lssdet, tmp_path):
+    labels = write_coco(tmp_path / "labels.json", 40, (600, 600))
+    status, _, err = lssdet("export", "lssdet-edge", "--precision", "int8", "--data", labels, "-o", tmp_path / "m.onnx")
+    assert status == 0, err
+    assert f"on {labels}" in err
+    assert (tmp_path / "m.onnx").read_bytes() != Bundle.open("lssdet-edge").read("int8.onnx")
+
+
+def test_the_symmetric_form_has_signed_activations_and_no_zero_point():
+    graph = make_symmetric(onnx.load_from_string(Bundle.open("lssdet").read("int8.onnx"))).graph
+    constants = {tensor.name: onnx.numpy_helper.to_array(tensor) for tensor in graph.initializer}
+    zeros = [constants[node.input[2]] for node in graph.node if "uantizeLinear" in node.op_type]
+    assert len(zeros) > 100
+    assert all(zero.dtype == np.int8 and not zero.any() for zero in zeros)
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda boxes, scores: (boxes, scores * 0.3), r"loses -?0\.\d AP and [1-9]\d+\.\d points of recall"),
+        (lambda boxes, scores: (boxes + 2, scores), r"loses [1-9]\d*\.\d AP"),
+    ],
+    ids=["scores sink", "boxes move"],
+)
+def test_a_graph_that_loses_ap_or_recall_is_refused(damage, message):
+    network, samples = on_arrays(models.load("lssdet-edge")), verify.generated_samples(320)[:8]
+    baseline = score(network, samples, 320)
+    verify.check_accuracy(network, baseline, samples, "int8", 320, 0.4)
+    with pytest.raises(LssDetError, match=message):
+        verify.check_accuracy(lambda tiles: damage(*network(tiles)), baseline, samples, "int8", 320, 0.4)
+
+
+def test_a_refused_export_leaves_the_old_file(lssdet, tmp_path, monkeypatch):
+    samples = verify.generated_samples(608)[:2]
+    monkeypatch.setattr(verify, "generated_samples", lambda _: [replace(s, xyxy=s.xyxy + 99) for s in samples])
+    (path := tmp_path / "model.onnx").write_text("old")
+    status, _, err = lssdet("export", "lssdet-edge", "--precision", "int8", "-o", path)
+    assert (status, path.read_text()) == (1, "old")
+    assert "add --data" in err
+
+
+@needs_rtx
+@pytest.mark.parametrize(
+    ("model", "precision"),
+    [("lssdet-edge", "fp32"), ("lssdet-edge", "fp16"), ("lssdet-edge", "int8"), ("lssdet", "fp16")],
+)
+def test_tensorrt_rtx_builds_an_engine(lssdet, tmp_path, model, precision):
+    path = tmp_path / "model.engine"
+    status, _, err = lssdet(
+        "export", model, "--format", "tensorrt", "--precision", precision, "--arch", "sm_86", "-o", path
+    )
+    assert status == 0, err
+    plan = path.read_bytes()
+    assert len(plan) > sum(parameter.numel() for parameter in models.load(model).parameters())
+    assert all(name in plan for name in (b"tiles", b"boxes", b"scores"))
+
+
+@needs_rtx
+def test_a_gpu_that_cannot_be_built_for_is_named(lssdet, tmp_path):
+    status, _, err = lssdet("export", "lssdet-edge", "--arch", "sm_53", "-o", tmp_path / "model.engine")
+    assert (status, err.count("\n")) == (1, 1)
+    assert "not sm_53" in err
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize(
+    ("version", "local", "wanted", "message"),
+    [
+        ("10.3.0", "sm_87", ["sm_87"], None),
+        ("11.0.0.1", "sm_90", [], None),
+        ("8.6.1", "sm_87", [], "too old"),
+        ("10.3.0", "sm_87", ["sm_86"], "which has sm_87"),
+        ("10.3.0", None, [], "which has none"),
+    ],
+)
+def test_full_tensorrt_is_chosen_only_for_the_local_gpu(monkeypatch, version, local, wanted, message):
+    library = SimpleNamespace(__version__=version)
+    installed = SimpleNamespace(util=SimpleNamespace(find_spec="tensorrt".__eq__), import_module=lambda _: library)
+    monkeypatch.setattr(engine, "importlib", installed)
+    monkeypatch.setattr(engine, "local_architecture", lambda: local)
+    if message:
+        with pytest.raises(LssDetError, match=message):
+            engine.find_tensorrt(wanted)
+    else:
+        assert engine.find_tensorrt(wanted) is library

@@ -1,0 +1,63 @@
+"""Tiling and merging, with a stand-in network that reports the exact extent of each grey level in its tile."""
+
+import numpy as np
+import pytest
+
+from lssdet_edge.runtime import tiling
+from lssdet_edge.runtime.boxes import iou, suppress
+
+TILE = 192
+
+
+def perfect(tiles):
+    boxes = [[0, 0, 1, 1]]
+    for level in np.unique(tiles[tiles > 0]):
+        rows, columns = np.nonzero(tiles[0, 0] == level)
+        boxes.append([columns.min(), rows.min(), columns.max() + 1, rows.max() + 1])
+    return np.array(boxes, np.float32).T[None], np.array([[[0] + [0.9] * (len(boxes) - 1)]], np.float32)
+
+
+def found_in(shape, boxes):
+    image = np.zeros(shape, np.uint8)
+    for level, (x1, y1, x2, y2) in enumerate(boxes, 1):
+        image[y1:y2, x1:x2] = level
+    return sorted(map(tuple, tiling.detect(image, perfect, TILE, 0.5).xyxy.round().astype(int).tolist()))
+
+
+def test_tiles_cover_every_length_and_overlap():
+    for length in range(1, 3000):
+        starts = tiling.origins(length, 608)
+        assert (starts[0], starts[-1]) == (0, max(length - 608, 0))
+        assert all(0 < step <= 608 - 101 for step in np.diff(starts))
+
+
+@pytest.mark.parametrize("seed", range(150))
+def test_each_target_gets_one_whole_box_wherever_it_lies(seed):
+    rng = np.random.default_rng(seed)
+    shape = rng.choice([1, TILE - 1, TILE, TILE + 1, *rng.integers(200, 700, 6)], 2)
+    boxes = np.empty((0, 4), int)
+    for _ in range(25):
+        size = np.minimum(np.exp(rng.uniform(0.5, 5.8, 2)).astype(int), shape[::-1])
+        start = rng.integers(shape[::-1] - size + 1)
+        box = np.array([*start, *start + size])
+        if not iou(box, boxes).any():
+            boxes = np.vstack([boxes, box])
+    assert found_in(shape, boxes) == sorted(map(tuple, boxes.tolist()))
+
+
+def test_suppression_votes_and_keeps_classes_apart():
+    boxes = np.array([[0, 0, 10, 10], [1, 0, 11, 10], [0, 0, 10, 10], [50, 50, 60, 60]], np.float32).T
+    scores = np.array([[0.9, 0.6, 0, 0.2], [0, 0, 0.7, 0]], np.float32)
+    found = suppress(boxes, scores, 0.5)
+    np.testing.assert_allclose(found.xyxy, [[0.4, 0, 10.4, 10], [0, 0, 10, 10]], atol=1e-5)
+    assert found.classes.tolist() == [0, 1]
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_a_higher_threshold_only_removes_boxes(seed):
+    rng = np.random.default_rng(seed)
+    corners = rng.uniform(0, 60, (2, 400))
+    boxes, scores = np.vstack([corners, corners + rng.uniform(15, 25, (2, 400))]), rng.random((1, 400))
+    low, high = suppress(boxes, scores, 0.05), suppress(boxes, scores, 0.8)
+    assert len(low) > len(high) > 0
+    np.testing.assert_allclose(high.xyxy, low.xyxy[low.scores >= 0.8])

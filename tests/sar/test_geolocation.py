@@ -1,0 +1,53 @@
+import numpy as np
+import pytest
+import rasterio
+from rasterio import Affine
+from rasterio.control import GroundControlPoint
+
+from lssdet_edge.sar.geolocation import distance
+from lssdet_edge.sar.scene import open_scene
+from lssdet_edge.sar.synthetic import generate
+from tests.samples import EQUATOR, write_tiff
+
+BLANK = np.zeros((100, 100), np.uint8)
+
+
+def test_a_ship_has_its_position_and_size(detector, tmp_path):
+    image, (truth,) = generate(150, 150)
+    ships = detector(write_tiff(tmp_path / "a.tif", image, **EQUATOR))
+    x, y = (truth[:2] + truth[2:]) / 2 * 10 / 0.9996
+    assert ships.lonlat.dtype == np.float64
+    assert distance(ships.lonlat, np.array([[3 + x / 111_319.5, -y / 110_574.3]])) < 20
+    assert ships.size_m == pytest.approx(10 * (truth[2:] - truth[:2]).max(), rel=0.15)
+
+
+@pytest.mark.parametrize("seed", range(12))
+@pytest.mark.parametrize("control_points", [False, True])
+def test_rotated_grids_anywhere_including_the_antimeridian(tmp_path, seed, control_points):
+    rng = np.random.default_rng(seed)
+    origin = Affine.translation(179.99 if seed % 2 else rng.uniform(-179, 179), rng.uniform(-80, 80))
+    matrix = np.reshape(list(origin), (3, 3)) @ np.reshape(list(Affine.rotation(rng.uniform(0, 360))), (3, 3))
+    matrix[:2, :2] /= 1000
+
+    def place(pixels):
+        lon, lat = matrix[:2, :2] @ np.transpose(pixels) + matrix[:2, 2:]
+        return np.column_stack([(lon + 180) % 360 - 180, lat])
+
+    grid = [(x, y) for x in (0, 50, 100) for y in (0, 50, 100)]
+    points = [GroundControlPoint(y, x, *lonlat) for (x, y), lonlat in zip(grid, place(grid), strict=True)]
+    where = {"gcps": points} if control_points else {"transform": Affine(*matrix[:2].ravel())}
+    pixels = rng.uniform(0, 100, (20, 2))
+    with open_scene(write_tiff(tmp_path / "a.tif", BLANK, crs="EPSG:4326", **where)) as scene:
+        np.testing.assert_allclose(scene.locate(pixels), place(pixels), atol=1e-7, rtol=0)
+
+
+def test_a_transform_with_no_crs_is_no_position(tmp_path):
+    with open_scene(write_tiff(tmp_path / "a.tif", BLANK, transform=EQUATOR["transform"])) as scene:
+        assert scene.locate is None
+
+
+def test_a_real_grid_is_met_at_its_control_points(data):
+    path = data / "scenes" / "coast_gcps_vv.tiff"
+    with rasterio.open(path) as raster, open_scene(path) as scene:
+        points = np.array([(p.col, p.row, p.x, p.y) for p in raster.gcps[0]])
+        assert distance(scene.locate(points[:, :2]), points[:, 2:]).max() < 1

@@ -1,0 +1,80 @@
+import json
+import subprocess
+import sys
+import time
+
+import pytest
+import torch
+from PIL import Image
+
+from lssdet_edge import LssDetError
+from lssdet_edge.train import labels, loop
+from tests.samples import write_coco
+
+
+@pytest.fixture(scope="module")
+def dataset(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("set")
+    write_coco(folder / "train.json", 40, (150, 150))
+    write_coco(folder / "test.json", 10, (150, 150), first_seed=100)
+    return folder
+
+
+def test_a_killed_run_resumes_and_ends_in_a_bundle_that_finds_ships(lssdet, dataset, tmp_path):
+    arguments = ["train", dataset, "-o", tmp_path, "--steps", 300, "--batch", 4, "--tile", 160, "--device", "cpu"]
+    with subprocess.Popen([sys.executable, "-m", "lssdet_edge", *map(str, arguments)]) as first:
+        while first.poll() is None and not (tmp_path / loop.CHECKPOINT).exists():
+            time.sleep(0.1)
+        first.kill()
+    status, _, err = lssdet(*arguments)
+    assert status == 0, err
+    assert " 0/300" not in err
+    assert "300/300" in err
+    assert Image.open(tmp_path / "curves.png").size == (1000, 400)
+
+    status, out, err = lssdet("eval", tmp_path, dataset, "--json")
+    assert "test.json: 10 images" in err
+    assert json.loads(out)["AP50"] > 50
+
+
+@pytest.mark.parametrize("architecture", ["lssdet-edge", "lssdet"])
+def test_a_resumed_run_is_bit_for_bit_an_unbroken_one(dataset, tmp_path, monkeypatch, architecture):
+    recipe = loop.Recipe(architecture, steps=4, batch=1, lr=1e-3, seed=1, tile=160)
+    parts = labels.load(dataset, ["test"]).split()
+
+    def run(folder):
+        return loop.train(recipe, *parts, tmp_path / folder, torch.device("cpu")).state_dict()
+
+    def interrupted(network, state, *rest, step=loop._step):
+        if state.step == 2:
+            raise KeyboardInterrupt
+        return step(network, state, *rest)
+
+    unbroken = run("a")
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(loop, "SAVE_SECONDS", 0)
+        patch.setattr(loop, "_step", interrupted)
+        run("b")
+    torch.testing.assert_close(run("b"), unbroken, rtol=0, atol=0)
+
+
+def test_another_runs_checkpoint_is_left_alone(dataset, tmp_path, device):
+    parts = labels.load(dataset, ["test"]).split()
+
+    def run(seed):
+        loop.train(loop.Recipe("lssdet-edge", 2, 1, 1e-3, seed, 160), *parts, tmp_path, torch.device(device))
+
+    run(seed=0)
+    saved = (checkpoint := tmp_path / loop.CHECKPOINT).read_bytes()
+    with pytest.raises(LssDetError, match="seed was 0"):
+        run(seed=1)
+    assert checkpoint.read_bytes() == saved
+    checkpoint.write_bytes(saved[:5000])
+    with pytest.raises(LssDetError, match="not a readable checkpoint"):
+        run(seed=0)
+
+
+def test_the_default_model_meets_its_target_on_ssdd(lssdet, data):
+    figures = json.loads(lssdet("eval", "lssdet-edge", data / "ssdd" / "test.json", "--json")[1])
+    assert figures["AP"] >= 65
+    assert figures["AP50"] >= 95
