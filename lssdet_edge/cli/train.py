@@ -21,6 +21,7 @@ def run(args: Namespace) -> int:
         raise InputError(f"--tile must be a multiple of {TILE_MULTIPLE}, not {args.tile}")
     device = _device(args.device)
     check_writable(args.output / CHECKPOINT)
+    torch.set_flush_denormal(True)  # gradients of confident cells sink to denormals, which CPUs are slow at
     if args.threads:
         torch.set_num_threads(args.threads)
 

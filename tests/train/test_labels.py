@@ -15,7 +15,7 @@ VOC = """<annotation><object><name>ship</name>
 
 
 def coco(name="a.png", **changes):
-    entry = {"image_id": "5", "category_id": 9, "bbox": [30, 15, 60, 30]} | changes
+    entry = {"image_id": "5", "category_id": 9.0, "bbox": [30, 15, 60, 30]} | changes
     categories = [{"id": 0, "name": "unused"}, {"id": 9, "name": "ship"}]
     return json.dumps({"images": [{"id": 5, "file_name": name}], "annotations": [entry], "categories": categories})
 
@@ -111,6 +111,11 @@ def test_classes_are_matched_to_a_models_by_name(tmp_path):
     assert [s.classes.tolist() for s in dataset.numbered_like(["boat", "rig", "tanker"]).samples] == [[0, 2], []]
     with pytest.raises(LssDetError, match="knows ship, but not Tanker, boat"):
         dataset.numbered_like(["ship"])
+
+
+def test_names_that_differ_in_case_are_one_class(tmp_path):
+    files = {"a.png": None, "b.png": None, "a.xml": VOC, "b.xml": VOC.replace("ship", " Ship")}
+    assert labels.load(lay_out(tmp_path, files), ["train"]).classes == ["Ship"]
 
 
 def test_the_held_out_tenth_depends_on_names_alone(tmp_path):

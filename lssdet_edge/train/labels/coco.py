@@ -22,24 +22,28 @@ def read_coco(path: Path) -> Dataset:
 
 
 def _read(record: dict[str, Any], path: Path) -> Dataset:
-    # Tools differ on whether an id is a number or a string, even within one file.
-    files = {str(image["id"]): _find_image(path, image["file_name"]) for image in record["images"]}
-    names = {str(category["id"]): str(category["name"]).strip() for category in record["categories"]}
+    files = {_key(image["id"]): _find_image(path, image["file_name"]) for image in record["images"]}
+    names = {_key(category["id"]): str(category["name"]).strip() for category in record["categories"]}
     if len(files) < len(record["images"]):
         raise InputError(f"{path}: two images have the same id")
     images: dict[Path, list[Label]] = {file: [] for file in files.values()}
     for position, entry in enumerate(record["annotations"], 1):
         where = f"{path}: annotation {position}"
         for key, known in (("image_id", files), ("category_id", names)):
-            if str(entry[key]) not in known:
+            if _key(entry[key]) not in known:
                 raise InputError(f"{where} has {key} {entry[key]}, which the file does not define")
         if len(values := numbers(entry["bbox"], where)) != 4:
             raise InputError(f"{where}: a bbox is x, y, width and height, not {entry['bbox']}")
         x, y, width, height = values
         crowd = entry.get("iscrowd") in (1, "1")
-        label = Label(names[str(entry["category_id"])], box(x, y, x + width, y + height, where), crowd)
-        images[files[str(entry["image_id"])]].append(label)
+        label = Label(names[_key(entry["category_id"])], box(x, y, x + width, y + height, where), crowd)
+        images[files[_key(entry["image_id"])]].append(label)
     return assemble(images, path, names.values())
+
+
+def _key(value: object) -> str:
+    """Tools write one id as 5, "5" or 5.0, even within one file."""
+    return str(value).removesuffix(".0")
 
 
 def _find_image(labels: Path, file_name: str) -> Path:

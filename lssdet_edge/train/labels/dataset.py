@@ -107,17 +107,24 @@ def box(x1: float, y1: float, x2: float, y2: float, where: str) -> tuple[float, 
 
 
 def assemble(images: Mapping[Path, list[Label]], source: Path, order: Iterable[str] = ()) -> Dataset:
-    """The classes are those that have a label: first the ones in `order`, then the others by name."""
+    """The classes are those that have a label: first the ones in `order`, then the others by name.
+
+    Names that differ only in letter case are one class.
+    """
     if not images:
         raise InputError(f"{source}: holds no labelled image")
     used = {label.name for labels in images.values() for label in labels}
-    classes = [name for name in dict.fromkeys([*order, *sorted(used)]) if name in used]
+    spellings: dict[str, str] = {}
+    for name in [*order, *sorted(used)]:
+        if name in used:
+            spellings.setdefault(name.casefold(), name)
+    keys = list(spellings)
     samples = []
     for path, labels in images.items():
-        rows = np.array([(*label.box, classes.index(label.name), label.crowd) for label in labels]).reshape(-1, 6)
+        rows = np.reshape([(*each.box, keys.index(each.name.casefold()), each.crowd) for each in labels], (-1, 6))
         targets, crowds = rows[rows[:, 5] == 0], rows[rows[:, 5] == 1]
         samples.append(Sample(path, targets[:, :4], targets[:, 4].astype(int), crowds[:, :5]))
-    return Dataset(samples, classes, str(source))
+    return Dataset(samples, list(spellings.values()), str(source))
 
 
 def read_text(path: Path) -> str:

@@ -25,14 +25,14 @@ def read_yaml(path: Path, part: str) -> Dataset | None:
         if (place := next((place for place in places if place.exists()), None)) is None:
             raise InputError(f"{path}: its {part} images, {entry}, do not exist")
         images += images_in(place) if place.is_dir() else [place.parent / line for line in _lines(place)]
-    return read_yolo(images, _yaml_names(settings), path)
+    return read_yolo(images, _yaml_names(path), path)
 
 
 def folder_names(folder: Path) -> dict[int, str]:
     """The class names that a labelling tool left in or above `folder`, if any."""
     for place in (folder, folder / "labels", folder.absolute().parent):
         if (place / "data.yaml").is_file():
-            return _yaml_names(_settings(place / "data.yaml"))
+            return _yaml_names(place / "data.yaml")
         for name in ("classes.txt", "obj.names"):
             if (place / name).is_file():
                 return dict(enumerate(_lines(place / name)))
@@ -58,9 +58,12 @@ def _settings(path: Path) -> dict[str, Any]:
     return settings
 
 
-def _yaml_names(settings: Mapping[str, Any]) -> dict[int, str]:
-    names = settings.get("names") or {}
-    return {int(key): str(name) for key, name in (names.items() if isinstance(names, dict) else enumerate(names))}
+def _yaml_names(path: Path) -> dict[int, str]:
+    names = _settings(path).get("names") or []
+    names = dict(enumerate(names)) if isinstance(names, list) else names
+    if not isinstance(names, dict) or None in names.values() or not all(str(key).isdecimal() for key in names):
+        raise InputError(f"{path}: names must be a list, or map each class number to a name")
+    return {int(key): str(name) for key, name in names.items()}
 
 
 def _lines(path: Path) -> list[str]:
