@@ -74,7 +74,7 @@ def train(recipe: Recipe, data: Dataset, validation: Dataset, folder: Path, devi
             torch._foreach_lerp_(average_tensors, live_tensors, max(10 / (state.step + 10), 1e-3))
 
             last = state.step == recipe.steps
-            validate = last or state.step % max(recipe.steps // VALIDATIONS, LOG_STEPS) == 0
+            validate = last or state.step % (LOG_STEPS * max(recipe.steps // VALIDATIONS // LOG_STEPS, 1)) == 0
             if validate or state.step % LOG_STEPS == 0:
                 row = _summary(losses, state.step)
                 losses.clear()
