@@ -12,6 +12,8 @@ Floats = NDArray[np.floating]
 
 SAME_TARGET_IOU = 0.5
 VOTER_IOU = 0.6
+# Boxes are compared with this many pixels added all round. One pixel of error halves a tiny ship's plain IoU.
+SLACK = np.array([-1.5, -1.5, 1.5, 1.5], np.float32)
 VOTER_SCORE = 0.5  # as a share of the leader's
 
 
@@ -62,10 +64,10 @@ def suppress(boxes: Floats, scores: Floats, conf: float) -> Boxes:
     cells = np.flatnonzero(best >= conf * VOTER_SCORE)
     cells = cells[np.argsort(-best[cells], kind="stable")]
     xyxy, score, classes = boxes[:, cells].T, best[cells], scores[:, cells].argmax(0)
-    leaders, voted = [], []
+    grown, leaders, voted = xyxy + SLACK, [], []
     left = np.arange(len(cells))
     while len(left) and score[leader := left[0]] >= conf:
-        overlap = iou(xyxy[leader], xyxy[left]) * (classes[left] == classes[leader])
+        overlap = iou(grown[leader], grown[left]) * (classes[left] == classes[leader])
         overlap[0] = 1
         voters = left[(overlap >= VOTER_IOU) & (score[left] >= score[leader] * VOTER_SCORE)]
         weights = score[voters]

@@ -53,6 +53,11 @@ def test_suppression_votes_and_keeps_classes_apart():
     assert found.classes.tolist() == [0, 1]
 
 
+def test_two_boxes_a_pixel_apart_on_a_tiny_ship_are_one():
+    boxes = np.array([[334.6, 414.8, 345.4, 419.5], [335.7, 415.8, 348.5, 421.3], [335, 421, 345, 426]]).T
+    assert suppress(boxes, np.array([[0.7, 0.5, 0.6]]), 0.4).scores.tolist() == [0.7, 0.6]
+
+
 @pytest.mark.parametrize("seed", range(10))
 def test_a_higher_threshold_only_removes_boxes(seed):
     rng = np.random.default_rng(seed)
