@@ -30,9 +30,9 @@ def checked_graph(bundle: Bundle, precision: str, symmetric: bool, data: Dataset
     else:
         model = _stored(bundle, precision)
     if symmetric:
-        model = make_symmetric(model)
+        model = make_symmetric(model, _stored(bundle, "fp32"))
 
-    graph, original = verify.runner(model, precision, tile), on_arrays(network)
+    graph, original = verify.runner(model, tile, precision == "int8" and not symmetric), on_arrays(network)
     if precision != "int8":  # single cells of an INT8 graph can move far with no effect on what is found
         verify.check_outputs(graph, original, precision, tile)
     if precision == "fp32":

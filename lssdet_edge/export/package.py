@@ -54,11 +54,11 @@ def make_bundle(
     threshold = baseline.best_threshold()
 
     graphs = {"fp32": simplify(to_onnx(lower(network), tile))}
-    runners = {"fp32": verify.runner(graphs["fp32"], "fp32", tile)}
+    runners = {"fp32": verify.runner(graphs["fp32"], tile)}
     verify.check_outputs(runners["fp32"], original, "fp32", tile)
     results = {"fp32": baseline}
     int8 = quantise(graphs["fp32"], calibration_tiles(training.samples, tile))
-    runner = verify.runner(int8, "int8", tile)
+    runner = verify.runner(int8, tile, unsigned_int8=True)
     try:
         results["int8"] = verify.check_accuracy(runner, baseline, validation.samples, "int8", tile, threshold)
         graphs["int8"], runners["int8"] = int8, runner

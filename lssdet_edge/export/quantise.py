@@ -69,24 +69,34 @@ def quantise(model: onnx.ModelProto, tiles: Sequence[NDArray[np.uint8]]) -> onnx
     return with_nodes(model, nodes)
 
 
-def make_symmetric(model: onnx.ModelProto) -> onnx.ModelProto:
-    """The result of `quantise` as TensorRT needs it: signed activations with no zero point, and float biases."""
+def make_symmetric(model: onnx.ModelProto, original: onnx.ModelProto) -> onnx.ModelProto:
+    """The result of `quantise(original)` as TensorRT needs it.
+
+    Activations are signed with no zero point, biases are floats, and weights get their eighth bit back.
+    """
     model = copy.deepcopy(model)
-    constants = {tensor.name: tensor for tensor in model.graph.initializer}
-    nodes = []
+    tensors = {tensor.name: tensor for tensor in model.graph.initializer}
+    source = convolve_means(original).graph
+    floats = {tensor.name: numpy_helper.to_array(tensor) for tensor in source.initializer}
+    convolutions = {node.name: node for node in source.node if node.op_type == "Conv"}
+    model.graph.initializer.extend(tensor for tensor in source.initializer if tensor.name not in tensors)
+
+    def overwrite(name: str, value: Any, dtype: type[np.number]) -> None:
+        tensors[name].CopyFrom(numpy_helper.from_array(np.asarray(value, dtype), name))
+
     for node in model.graph.node:
         if node.op_type == "QuantizeLinear":
-            scale, zero = (constants[name] for name in node.input[1:])
-            reach = max(offset := int(numpy_helper.to_array(zero)), 255 - offset)
-            wider = np.array(numpy_helper.to_array(scale) * reach / SYMMETRIC_LIMIT, np.float32)
-            scale.CopyFrom(numpy_helper.from_array(wider, scale.name))
-            zero.CopyFrom(numpy_helper.from_array(np.array(0, np.int8), zero.name))
-        if node.op_type == "DequantizeLinear" and node.output[0].endswith(".bias"):
-            stored, step = (numpy_helper.to_array(constants[name]) for name in node.input[:2])
-            model.graph.initializer.append(numpy_helper.from_array((stored * step).astype(np.float32), node.output[0]))
-        else:
-            nodes.append(node)
-    return with_nodes(model, nodes)
+            step, zero = (numpy_helper.to_array(tensors[name]).item() for name in node.input[1:])
+            overwrite(node.input[1], step * max(zero, 255 - zero) / SYMMETRIC_LIMIT, np.float32)
+            overwrite(node.input[2], 0, np.int8)
+        if node.op_type == "Conv":
+            _, weight_name, *bias = convolutions[node.name].input
+            weight = floats[weight_name]
+            scale = np.abs(weight).max((1, 2, 3)) / SYMMETRIC_LIMIT + 1e-12
+            overwrite(f"{node.input[1]}.int", (weight.T / scale).T.round(), np.int8)
+            overwrite(f"{node.input[1]}.scale", scale, np.float32)
+            node.input[2:] = bias
+    return with_nodes(model, model.graph.node)
 
 
 def _groups(graph: onnx.GraphProto) -> list[set[str]]:

@@ -29,10 +29,16 @@ def generated_samples(tile: int) -> list[Sample]:
     return [Sample(image, boxes, np.zeros(len(boxes), int)) for image, boxes in scenes]
 
 
-def runner(model: onnx.ModelProto, precision: str, tile: int) -> Backend:
-    """INT8 runs on the back end that users get for it."""
+class Simulator(OnnxRuntime):
+    """Does what Q/DQ nodes say, in float32. The integer kernels of CPUs without VNNI spoil signed activations."""
+
+    settings = (("session.disable_quant_qdq", "1"),)
+
+
+def runner(model: onnx.ModelProto, tile: int, unsigned_int8: bool = False) -> Backend:
+    """The unsigned INT8 form runs on the back end that users get for it."""
     onnx.checker.check_model(model, full_check=True)
-    return (OpenVino if precision == "int8" else OnnxRuntime)(model.SerializeToString(), tile)
+    return (OpenVino if unsigned_int8 else Simulator)(model.SerializeToString(), tile)
 
 
 def check_outputs(graph: Network, original: Network, precision: str, tile: int) -> None:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 
 CELL = 150  # px; a cell of the scene holds one ship at most, so ships never touch
 LOOKS = 4
+MARGIN = np.array([-0.75, -0.75, 0.75, 0.75])  # px; models trained on real labels draw boxes this far outside a hull
 
 
 def generate(height: int, width: int, seed: int = 0) -> tuple[NDArray[np.uint8], NDArray[np.float64]]:
@@ -38,5 +39,5 @@ def _ship(rng: np.random.Generator) -> tuple[NDArray[np.float64], NDArray[np.flo
     dx, dy = x - 0.3 * length * np.cos(heading), y - 0.3 * length * np.sin(heading)
     lobes = np.exp(-(dy**2) - np.abs(dx) / 9) + np.exp(-(dx**2) - np.abs(dy) / 9)
     rows, columns = np.nonzero(outline <= 1.3)
-    box = np.array([columns.min(), rows.min(), columns.max() + 1, rows.max() + 1], float)
+    box = np.array([columns.min(), rows.min(), columns.max() + 1, rows.max() + 1]) + MARGIN
     return hull + rng.uniform(0, 140) ** 2 * lobes, box

@@ -47,7 +47,8 @@ def test_int8_calibrates_on_the_users_data(lssdet, tmp_path):
 
 
 def test_the_symmetric_form_has_signed_activations_and_no_zero_point():
-    graph = make_symmetric(onnx.load_from_string(Bundle.open("lssdet").read("int8.onnx"))).graph
+    graphs = (onnx.load_from_string(Bundle.open("lssdet").read(name)) for name in ("int8.onnx", "fp32.onnx"))
+    graph = make_symmetric(*graphs).graph
     constants = {tensor.name: onnx.numpy_helper.to_array(tensor) for tensor in graph.initializer}
     zeros = [constants[node.input[2]] for node in graph.node if "uantizeLinear" in node.op_type]
     assert len(zeros) > 100
