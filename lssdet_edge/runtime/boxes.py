@@ -15,6 +15,7 @@ VOTER_IOU = 0.6
 # Boxes are compared with this many pixels added all round. One pixel of error halves a tiny ship's plain IoU.
 SLACK = np.array([-1.5, -1.5, 1.5, 1.5], np.float32)
 VOTER_SCORE = 0.5  # as a share of the leader's
+BLOCK = 128  # candidates whose overlaps are computed at a time
 
 
 @dataclass(frozen=True)
@@ -62,16 +63,24 @@ def suppress(boxes: Floats, scores: Floats, conf: float) -> Boxes:
     """
     best = scores.max(0)
     cells = np.flatnonzero(best >= conf * VOTER_SCORE)
+    if not len(cells):  # as most tiles of a scene are
+        return Boxes(np.empty((0, 4)), best[cells], cells)
     cells = cells[np.argsort(-best[cells], kind="stable")]
-    xyxy, score, classes = boxes[:, cells].T, best[cells], scores[:, cells].argmax(0)
-    grown, leaders, voted = xyxy + SLACK, [], []
-    left = np.arange(len(cells))
-    while len(left) and score[leader := left[0]] >= conf:
-        overlap = iou(grown[leader], grown[left]) * (classes[left] == classes[leader])
-        overlap[0] = 1
-        voters = left[(overlap >= VOTER_IOU) & (score[left] >= score[leader] * VOTER_SCORE)]
-        weights = score[voters]
-        leaders.append(leader)
-        voted.append(weights @ xyxy[voters] / weights.sum())
-        left = left[overlap < SAME_TARGET_IOU]
-    return Boxes(np.array(voted, np.float64).reshape(-1, 4), score[leaders], classes[leaders])
+    # Each coordinate stays contiguous, which makes the matrix of overlaps several times faster.
+    corners, score, classes = boxes.take(cells, 1), best[cells], scores[:, cells].argmax(0)
+    grown = corners + SLACK[:, None]
+    owner = np.full(len(cells), -1)
+    eligible = np.count_nonzero(score >= conf)
+    while len(block := np.flatnonzero(owner[:eligible] < 0)[:BLOCK]):
+        same = iou(grown.take(block, 1).T[:, None], grown.T) >= SAME_TARGET_IOU
+        same &= classes[block, None] == classes
+        for row, leader in enumerate(block.tolist()):
+            if owner[leader] < 0:
+                owner[same[row] & (owner < 0)] = owner[leader] = leader
+
+    is_leader = owner == np.arange(len(cells))
+    agrees = (owner >= 0) & (iou(grown.take(owner, 1).T, grown.T) >= VOTER_IOU) & (score >= score[owner] * VOTER_SCORE)
+    voters, leaders = np.flatnonzero(agrees | is_leader), np.flatnonzero(is_leader)
+    votes = np.vstack([corners[:, voters] * score[voters], score[voters]])
+    sums = np.array([np.bincount(owner[voters], row)[leaders] for row in votes]).T
+    return Boxes(sums[:, :4] / sums[:, 4:], score[leaders], classes[leaders])
