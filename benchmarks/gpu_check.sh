@@ -3,7 +3,6 @@
 # and installs nothing. Logs and the timing table go to $OUT, or to build/gpu_check.
 set -uo pipefail
 cd "$(dirname "$0")/.."
-python=${PYTHON:-python3}
 out=${OUT:-build/gpu_check}
 budget=470  # seconds
 failed=0
@@ -21,26 +20,30 @@ step() {
   return $status
 }
 
-architecture=$("$python" -c 'import torch; print("sm_%d%d" % torch.cuda.get_device_capability())' 2>/dev/null) ||
-  { echo "gpu_check: $python has no PyTorch that sees a CUDA GPU" >&2; exit 1; }
+architecture=$(python3 -c 'import torch; print("sm_%d%d" % torch.cuda.get_device_capability())' 2>/dev/null) ||
+  { echo "gpu_check: python3 has no PyTorch that sees a CUDA GPU" >&2; exit 1; }
 rm -f "$out"/{build,parity,checks,memcheck,racecheck,synccheck}.log "$out/timings.md"
 
-# PyTorch carries pybind11's headers.
-headers=$("$python" -c 'import torch; print(torch.__path__[0] + "/include")')
-LSSDET_CUDA_ARCHS=$architecture step build.log "$python" setup.py -q build_ext --inplace --force -I "$headers" || exit 1
+# PyTorch carries pybind11's headers. Away from pyproject.toml, setup.py works with any version of setuptools.
+headers=$(python3 -c 'import torch; print(torch.__path__[0] + "/include")')
+scratch=$(mktemp -d)
+trap 'rm -rf "$scratch"' EXIT
+cp -r setup.py kernels "$scratch"
+LSSDET_CUDA_ARCHS=$architecture step build.log \
+  env -C "$scratch" python3 setup.py -q build_ext --force --build-lib "$PWD" -I "$headers" || exit 1
 
 # The checks share the GPU. Without PyTorch's caching allocator, the sanitizer sees each tensor's true bounds.
-step parity.log "$python" -m tests.kernels.parity &
+step parity.log python3 -m tests.kernels.parity &
 jobs=($!)
-step checks.log "$python" -m benchmarks.gpu_check checks &
+step checks.log python3 -m benchmarks.gpu_check checks &
 jobs+=($!)
 for tool in memcheck racecheck synccheck; do
   PYTORCH_NO_CUDA_MEMORY_CACHING=1 step $tool.log compute-sanitizer --tool $tool --error-exitcode 1 \
-    "$python" -m tests.kernels.parity &
+    python3 -m tests.kernels.parity &
   jobs+=($!)
 done
 for job in "${jobs[@]}"; do wait "$job" || failed=1; done
 
-step timings.md "$python" -m benchmarks.gpu_check timings || failed=1
+step timings.md python3 -m benchmarks.gpu_check timings || failed=1
 cat "$out/timings.md"
 exit $failed
