@@ -1,8 +1,8 @@
 """INT8 as Q/DQ pairs in standard ONNX.
 
 The placement decides the speed. A pair goes after a convolution's activation, never before it, and tensors that
-are only split, joined or resampled share one scale, so that they move as bytes. ONNX Runtime's quantiser does
-neither. CSAT's gates and the box decoding stay in float32.
+are only split, joined or resampled share one scale, so that they move as bytes. ONNX Runtime's own quantiser
+rounds again before a hardswish and at each join. CSAT's gates and the box decoding stay in float32.
 """
 
 from __future__ import annotations

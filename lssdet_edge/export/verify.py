@@ -42,7 +42,8 @@ def runner(model: onnx.ModelProto, tile: int, unsigned_int8: bool = False) -> Ba
 
 
 def check_outputs(graph: Network, original: Network, precision: str, tile: int) -> None:
-    if fault := golden.mismatch(graph(golden_tile(tile)), original(golden_tile(tile)), precision):
+    pixels = golden_tile(tile)
+    if fault := golden.mismatch(graph(pixels), original(pixels), precision):
         raise ExportError(f"the {precision} graph is refused: against PyTorch, {fault}")
 
 

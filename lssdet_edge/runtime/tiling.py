@@ -69,9 +69,9 @@ def join(found: list[Boxes], windows: NDArray[np.integer], columns: int) -> Boxe
     """
     boxes = concatenate(found)
     starts = np.cumsum([0, *map(len, found)])
-    own = np.repeat(windows, np.diff(starts), axis=0)
-    inner = own != (0, 0, *windows[-1, 2:])
-    clearance = np.where(inner, np.abs(boxes.xyxy - own), np.inf).min(1)
+    homes = np.repeat(np.arange(len(windows)), np.diff(starts))
+    inner = windows != (0, 0, *windows[-1, 2:])  # the edges that are not the image's own
+    clearance = np.where(inner[homes], np.abs(boxes.xyxy - windows[homes]), np.inf).min(1)
     cut = clearance < CUT_MARGIN
 
     parent = list(range(len(boxes)))
@@ -85,10 +85,9 @@ def join(found: list[Boxes], windows: NDArray[np.integer], columns: int) -> Boxe
     overruled = np.zeros(len(boxes), bool)
     for first, second in _neighbours(windows, columns):
         a, b = np.arange(*starts[first : first + 2]), np.arange(*starts[second : second + 2])
-        for mine, theirs in ((a, windows[second]), (b, windows[first])):
-            room = (boxes.xyxy[mine] - theirs) * (1, 1, -1, -1)
-            outer = theirs == (0, 0, *windows[-1, 2:])
-            overruled[mine] |= cut[mine] & (room >= np.where(outer, 0, CUT_MARGIN)).all(1)
+        for mine, theirs in ((a, second), (b, first)):
+            room = (boxes.xyxy[mine] - windows[theirs]) * (1, 1, -1, -1)
+            overruled[mine] |= cut[mine] & (room >= inner[theirs] * CUT_MARGIN).all(1)
         if len(a) and len(b):
             in_a, in_b = _clip(boxes.xyxy[a], windows[second]), _clip(boxes.xyxy[b], windows[first])
             agreement = iou(in_a[:, None], in_b) * (boxes.classes[a, None] == boxes.classes[b])

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 import time
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 import torch
@@ -54,8 +54,8 @@ def train(recipe: Recipe, data: Dataset, validation: Dataset, folder: Path, devi
     if checkpoint.exists():
         state.resume(checkpoint)
 
-    for sample in validation.samples:
-        sample.pixels()  # a bad image should stop the run now, and not at its first validation
+    # Read once and now, so that a bad image stops the run before its first step.
+    held_out = [replace(sample, image=sample.pixels()) for sample in validation.samples]
     batches = torch.utils.data.DataLoader(
         Batches(data.samples, recipe.batch, recipe.seed),
         batch_size=None,
@@ -79,7 +79,7 @@ def train(recipe: Recipe, data: Dataset, validation: Dataset, folder: Path, devi
                 row = _summary(losses, state.step)
                 losses.clear()
                 if validate:
-                    coco = score(on_arrays(average), validation.samples, recipe.tile).coco
+                    coco = score(on_arrays(average), held_out, recipe.tile).coco
                     row |= {name: coco[name] or 0.0 for name in ("AP", "AP50", "AP75")}
                     if row["AP"] >= max((past.get("AP", 0) for past in state.history), default=0):
                         best.load_state_dict(average.state_dict())

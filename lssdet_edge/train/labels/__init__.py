@@ -10,7 +10,7 @@ from lssdet_edge.errors import InputError
 from lssdet_edge.files import files_in
 from lssdet_edge.sar.scene import images_in
 from lssdet_edge.train.labels.coco import read_coco
-from lssdet_edge.train.labels.dataset import Dataset, Sample, read_text
+from lssdet_edge.train.labels.dataset import Dataset, Sample, read_lines
 from lssdet_edge.train.labels.voc import annotation_files, read_voc
 from lssdet_edge.train.labels.yolo import folder_names, read_yaml, read_yolo
 
@@ -52,7 +52,7 @@ def _part(path: Path, name: str) -> Dataset | None:
         return read_yaml(path / "data.yaml", name)
     if (listing := path / "ImageSets" / "Main" / f"{name}.txt").is_file():
         files = {file.stem: file for file in annotation_files(path)}
-        stems = [line.split()[0] for line in read_text(listing).splitlines() if line.strip()]
+        stems = [line.split()[0] for line in read_lines(listing)]
         if missing := [stem for stem in stems if stem not in files]:
             raise InputError(f"{listing}: {missing[0]} has no XML file")
         return read_voc(path, [files[stem] for stem in stems], listing)

@@ -132,3 +132,8 @@ def read_text(path: Path) -> str:
         return path.read_text("utf-8-sig")
     except UnicodeDecodeError as error:
         raise InputError(f"{path}: not UTF-8 text; save it as UTF-8") from error
+
+
+def read_lines(path: Path) -> list[str]:
+    """The entries of a list with one a line."""
+    return [line.strip() for line in read_text(path).splitlines() if line.strip()]

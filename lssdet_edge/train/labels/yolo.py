@@ -10,7 +10,7 @@ import yaml
 
 from lssdet_edge.errors import InputError
 from lssdet_edge.sar.scene import images_in, open_raster
-from lssdet_edge.train.labels.dataset import Dataset, Label, assemble, box, numbers, read_text
+from lssdet_edge.train.labels.dataset import Dataset, Label, assemble, box, numbers, read_lines, read_text
 
 
 def read_yaml(path: Path, part: str) -> Dataset | None:
@@ -24,7 +24,7 @@ def read_yaml(path: Path, part: str) -> Dataset | None:
         places = [path.parent / str(settings.get("path") or "") / entry, path.parent / entry.removeprefix("../")]
         if (place := next((place for place in places if place.exists()), None)) is None:
             raise InputError(f"{path}: its {part} images, {entry}, do not exist")
-        images += images_in(place) if place.is_dir() else [place.parent / line for line in _lines(place)]
+        images += images_in(place) if place.is_dir() else [place.parent / line for line in read_lines(place)]
     return read_yolo(images, _yaml_names(path), path)
 
 
@@ -35,7 +35,7 @@ def folder_names(folder: Path) -> dict[int, str]:
             return _yaml_names(place / "data.yaml")
         for name in ("classes.txt", "obj.names"):
             if (place / name).is_file():
-                return dict(enumerate(_lines(place / name)))
+                return dict(enumerate(read_lines(place / name)))
     return {}
 
 
@@ -64,10 +64,6 @@ def _yaml_names(path: Path) -> dict[int, str]:
     if not isinstance(names, dict) or None in names.values() or not all(str(key).isdecimal() for key in names):
         raise InputError(f"{path}: names must be a list, or map each class number to a name")
     return {int(key): str(name) for key, name in names.items()}
-
-
-def _lines(path: Path) -> list[str]:
-    return [line.strip() for line in read_text(path).splitlines() if line.strip()]
 
 
 def _label_file(image: Path) -> Path | None:
