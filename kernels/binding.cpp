@@ -61,6 +61,41 @@ void bind_ghost(handle x, handle weight, handle bias, handle cheap_weight, handl
         map.dtype, as_stream(stream));
 }
 
+// The data of `other`, which must have the shape of `map` once pooled.
+void* pooled_peer(const Array& map, const char* name, handle other) {
+  if (map.shape[1] < 2 || map.shape[2] < 2) map.fail("must be 2 x 2 or more, not " + Array::text(map.shape));
+  return map.peer(name, other, {map.shape[0], map.shape[1] / 2, map.shape[2] / 2, map.shape[3]});
+}
+
+void bind_ms_pool(handle x, handle out, uintptr_t stream) {
+  const Array map("x", x, 4);
+  const auto& s = map.shape;
+  ms_pool({s[0], s[1], s[2], s[3], map.data, pooled_peer(map, "out", out)}, map.dtype, as_stream(stream));
+}
+
+void bind_ms_pool_backward(handle gradient, handle out, uintptr_t stream) {
+  const Array map("out", out, 4);
+  const auto& s = map.shape;
+  const void* pooled = pooled_peer(map, "gradient", gradient);
+  ms_pool_backward({s[0], s[1], s[2], s[3], pooled, map.data}, map.dtype, as_stream(stream));
+}
+
+void bind_dsconv(handle x, handle depthwise, handle weight, handle bias, handle out, int dilation,
+                 Activation activation, uintptr_t stream) {
+  const Array map("x", x, 4), pointwise("weight", weight, 2);
+  const int batch = map.shape[0], height = map.shape[1], width = map.shape[2], channels = map.shape[3];
+  const int out_channels = pointwise.shape[0];
+  if (dilation < 1 || dilation > kMaxDilation) {
+    throw py::value_error("dilation must be from 1 to " + std::to_string(kMaxDilation));
+  }
+  dsconv({batch, height, width, channels, out_channels, dilation, activation, map.data,
+          map.peer("depthwise", depthwise, {channels, 3, 3}),
+          map.peer("weight", weight, {out_channels, channels}),
+          map.peer("bias", bias, {out_channels}),
+          map.peer("out", out, {batch, height, width, out_channels})},
+         map.dtype, as_stream(stream));
+}
+
 }  // namespace
 
 PYBIND11_MODULE(_C, module) {
@@ -73,6 +108,9 @@ PYBIND11_MODULE(_C, module) {
   module.def("strip_pool_backward", bind_strip_pool_backward);
   module.def("csat", bind_csat);
   module.def("ghost", bind_ghost);
+  module.def("ms_pool", bind_ms_pool);
+  module.def("ms_pool_backward", bind_ms_pool_backward);
+  module.def("dsconv", bind_dsconv);
 }
 
 }  // namespace lssdet

@@ -21,7 +21,43 @@ struct alignas(sizeof(T) * V) Pack {
   T at[V];
 };
 
-__host__ __device__ constexpr int ceil_div(int a, int b) { return (a + b - 1) / b; }
+// The float32 sums of one Pack's channels.
+template <typename P>
+struct Sums {
+  float at[P::kSize] = {};
+
+  template <typename Values>
+  __device__ void add(float weight, const Values values) {
+#pragma unroll
+    for (int v = 0; v < P::kSize; ++v) at[v] += weight * float(values.at[v]);
+  }
+
+  __device__ void add(const P weights, const P values) {
+#pragma unroll
+    for (int v = 0; v < P::kSize; ++v) at[v] += float(weights.at[v]) * float(values.at[v]);
+  }
+
+  __device__ P pack() const {
+    P rounded;
+#pragma unroll
+    for (int v = 0; v < P::kSize; ++v) rounded.at[v] = typename P::Element(at[v]);
+    return rounded;
+  }
+};
+
+__host__ __device__ constexpr int ceil_div(int a, int b) { return a / b + (a % b != 0); }
+
+// Takes a block's number apart, fastest axis first. `rest` ends as the image's number.
+struct BlockIndex {
+  int rest = blockIdx.x;
+
+  // Where the block starts on an axis of `extent`, of which each block has `step`.
+  __device__ int next(int extent, int step) {
+    const int count = ceil_div(extent, step), index = rest % count;
+    rest /= count;
+    return index * step;
+  }
+};
 
 template <typename T>
 __device__ __forceinline__ float load(const void* array, int index) {

@@ -22,17 +22,12 @@ static __global__ void __launch_bounds__(kThreads, 2) ghost_kernel(const GhostAr
   __shared__ __align__(32) float primary[kGhostRows * kTile * kTile];
 
   // Blocks that read the same pixels are neighbours, so all but the first find them in L2.
-  int block = blockIdx.x;
-  const auto next = [&](int extent, int step) {
-    const int count = ceil_div(extent, step), index = block % count;
-    block /= count;
-    return index * step;
-  };
-  const int first_channel = next(args.half, kTile);
-  const int left = next(args.width, kGhostOutColumns) - 1;
-  const int top = next(args.height, kGhostOutRows) - 1;
+  BlockIndex block;
+  const int first_channel = block.next(args.half, kTile);
+  const int left = block.next(args.width, kGhostOutColumns) - 1;
+  const int top = block.next(args.height, kGhostOutRows) - 1;
   const auto inside = [&](int y, int x) { return y >= 0 && y < args.height && x >= 0 && x < args.width; };
-  const auto pixel = [&](int y, int x) { return (int64_t(block) * args.height + y) * args.width + x; };
+  const auto pixel = [&](int y, int x) { return (int64_t(block.rest) * args.height + y) * args.width + x; };
 
   // The primary convolution, as a matrix product over chunks of input channels.
   const int warp = threadIdx.x / kWarp;

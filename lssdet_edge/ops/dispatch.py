@@ -56,6 +56,20 @@ def register(
     return overload
 
 
+def differentiate_reference(op: Any) -> None:
+    """Gives an op, whose tensors come before its other arguments, the gradient of its reference."""
+
+    def remember(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
+        ctx.settings = [value for value in inputs if not isinstance(value, Tensor)]
+        ctx.save_for_backward(*inputs[: len(inputs) - len(ctx.settings)])
+
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
+        pull = torch.func.vjp(lambda *tensors: REFERENCES[op](*tensors, *ctx.settings), *ctx.saved_tensors)[1]
+        return *pull(gradient), *[None] * len(ctx.settings)
+
+    torch.library.register_autograd(op, backward, setup_context=remember)
+
+
 def empty_map(like: Tensor, *shape: int) -> Tensor:
     return torch.empty(shape, dtype=like.dtype, device=like.device, memory_format=torch.channels_last)
 

@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-import functools
 from types import ModuleType
-from typing import Any
 
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from lssdet_edge.ops.activation import ACTIVATIONS
-from lssdet_edge.ops.dispatch import array, empty_map, register, stream
+from lssdet_edge.ops.activation import ACTIVATIONS, check_activation
+from lssdet_edge.ops.dispatch import array, differentiate_reference, empty_map, register, stream
 
 
 def reference(
@@ -25,8 +23,7 @@ def reference(
 def allocate(
     x: Tensor, weight: Tensor, bias: Tensor, cheap_weight: Tensor, cheap_bias: Tensor, activation: str
 ) -> Tensor:
-    if activation not in ACTIVATIONS:
-        raise ValueError(f"the activation must be one of {', '.join(ACTIVATIONS)}, not {activation!r}")
+    check_activation(activation)
     if x.ndim != 4 or weight.shape[2:] not in ((1, 1), (3, 3)):
         raise ValueError(f"ghost needs an NCHW map and a 1x1 or 3x3 weight, not {x.shape} and {weight.shape}")
     return empty_map(x, x.shape[0], 2 * weight.shape[0], *x.shape[2:])
@@ -47,15 +44,5 @@ def fused(
     return out
 
 
-def _remember(ctx: Any, inputs: tuple[Any, ...], output: Tensor) -> None:
-    *tensors, ctx.activation = inputs
-    ctx.save_for_backward(*tensors)
-
-
-def _backward(context: Any, gradient: Tensor) -> tuple[Tensor | None, ...]:
-    block = functools.partial(reference, activation=context.activation)
-    return *torch.func.vjp(block, *context.saved_tensors)[1](gradient), None
-
-
 ghost = register("ghost", reference, fused, allocate)
-torch.library.register_autograd(ghost, _backward, setup_context=_remember)
+differentiate_reference(ghost)
