@@ -1,0 +1,125 @@
+"""From slant range to ground range, with the gain levelled. The seabed is taken to be flat."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lssdet_edge.sonar.pings import Echo, Ping
+
+Matrix = NDArray[np.floating]
+
+BINS = 96  # across each side, for levelling
+REMEMBERED, EVERY = 256, 8  # levelling learns from this many pings, this far apart
+ANGLE_STEP, RANGE_STEP = np.radians(2.0), 0.06  # of its tables; the second in log range
+# Out to this share of the altitude, a sample or two are stretched over metres and look like targets. It is drawn as
+# plain seabed, and the echoes fade in over as much again.
+NADIR = 0.22
+
+
+class Side:
+    """One side of some pings, a row each. A ping that lacks the side reaches nowhere."""
+
+    def __init__(self, echoes: Sequence[Echo | None], altitudes: Matrix):
+        facts = np.array([(len(e.samples), e.near, e.far, e.on_ground) if e else (1, 0, 1, 0) for e in echoes], float)
+        self.count, self.near, far, on_ground = facts.T[..., None]
+        self.spacing, self.altitude = (far - self.near) / self.count, altitudes[:, None]
+        self.height = self.altitude * (1 - on_ground)  # of the triangle whose long side the samples lie on
+        present = np.array([[echo is not None] for echo in echoes])
+        self.reach = np.sqrt(np.maximum(far**2 - self.height**2, 0)) * present
+        self.sums = np.zeros((len(echoes), int(self.count.max()) + 2))
+        for row, echo in zip(self.sums, echoes, strict=True):
+            if echo:
+                row[1 : len(echo.samples) + 1] = echo.samples
+        np.cumsum(self.sums, 1, out=self.sums)
+
+    def means(self, edges: Matrix) -> Matrix:
+        """The mean amplitude between each two of `edges`, in metres of ground. 0 where the ping has no samples."""
+        at = (np.sqrt(edges**2 + self.height**2) - self.near) / self.spacing
+        middle = (at[:, 1:] + at[:, :-1]) / 2
+        half = np.maximum(at[:, 1:] - middle, 0.5)  # a mean over one sample's width interpolates linearly
+        low, high = np.clip(middle - half, 0, self.count), np.clip(middle + half, 0, self.count)
+        inside = (middle > 0) & (middle < self.count)
+        return (interpolate(self.sums, high) - interpolate(self.sums, low)) * inside / np.maximum(high - low, 0.5)
+
+    def profile(self) -> Matrix:
+        """(3, pings, BINS): log amplitude, with NaN where there is none; angle from the vertical; and log range."""
+        edges = self.reach * np.linspace(0, 1, BINS + 1)
+        means, ground = self.means(edges), (edges[:, 1:] + edges[:, :-1]) / 2 + 1e-3
+        level = np.log(np.where((means > 0) & (self.reach > 0), means, np.nan))
+        return np.stack([level, np.arctan2(ground, self.altitude), np.log(np.hypot(ground, self.altitude))])
+
+
+def interpolate(rows: Matrix, at: Matrix) -> Matrix:
+    """Each row's values at its own positions, which stop short of the last."""
+    whole = at.astype(np.intp)
+    index = whole + np.arange(len(rows))[:, None] * rows.shape[1]
+    left = rows.take(index)
+    return left + (rows.take(index + 1) - left) * (at - whole)
+
+
+def sides_of(pings: Sequence[Ping], altitudes: Matrix) -> tuple[Side, Side]:
+    return Side([ping.port for ping in pings], altitudes), Side([ping.starboard for ping in pings], altitudes)
+
+
+class Leveller:
+    """Models empty seabed's log amplitude as a ping's own gain, plus a beam pattern by angle, plus a loss by range.
+
+    Each is a median, over a long stretch or a whole side, so that a wreck and its shadow do not bend it.
+    """
+
+    def __init__(self) -> None:
+        self._profiles: deque[Matrix] = deque(maxlen=REMEMBERED)
+
+    def learn(self, pings: Sequence[Ping], altitudes: Matrix) -> None:
+        profiles = np.stack([side.profile() for side in sides_of(pings[::EVERY], altitudes[::EVERY])], 2)
+        self._profiles.extend(profiles.transpose(1, 0, 2, 3))
+        level, angle, distance = np.stack(self._profiles, 1)  # each (pings, side, BINS)
+        level = level - _ping_gain(level)
+        self._beam = _medians(angle, level, ANGLE_STEP)
+        level = level - np.interp(angle, *self._beam)
+        level = level - _ping_gain(level)
+        self._losses = [_medians(distance[:, side], level[:, side], RANGE_STEP) for side in range(2)]
+
+    def ground(self, pings: Sequence[Ping], altitudes: Matrix, pixel: float) -> list[NDArray[np.float32]]:
+        """Port and starboard, each (pings, columns) outward from the track, with seabed near 1 and NaN beyond it."""
+        sides = sides_of(pings, altitudes)
+        level, angle, distance = np.stack([side.profile() for side in sides], 2)
+        losses = [np.interp(distance[:, side], *table) for side, table in enumerate(self._losses)]
+        expected = np.interp(angle, *self._beam) + np.stack(losses, 1)
+        # A bin that holds the end of the water column must not brighten the seabed beside it.
+        beside = np.where(angle[..., :-1] < np.arctan(2 * NADIR), expected[..., 1:], -np.inf)
+        expected[..., :-1] = np.maximum(expected[..., :-1], beside)
+        seabed = np.exp(expected + _ping_gain(level - expected))
+        result = []
+        for side, usual in zip(sides, seabed.transpose(1, 0, 2), strict=True):
+            edges = np.arange(int(side.reach.max() / pixel) + 1)[None] * pixel
+            share = (edges[:, 1:] - pixel / 2) / np.maximum(side.reach, 1e-6)
+            values = side.means(edges) / interpolate(usual.copy(), np.clip(share * BINS - 0.5, 0, BINS - 1.001))
+            resolved = np.clip((edges[:, 1:] / np.maximum(side.altitude, 1e-6) - NADIR) / NADIR, 0, 1)
+            values = 1 + (np.minimum(values, 100) - 1) * resolved
+            result.append(np.where(share < 1, values, np.nan).astype(np.float32))
+        return result
+
+
+def _ping_gain(level: Matrix) -> Matrix:
+    """The median of the brighter side, as a mast's shadow can darken all of the other."""
+    ordered = np.sort(level, 2)  # with NaN last
+    medians = np.take_along_axis(ordered, np.isfinite(ordered).sum(2, keepdims=True) // 2, 2)
+    return np.nan_to_num(np.fmax.reduce(medians, 1, keepdims=True))
+
+
+def _medians(x: Matrix, values: Matrix, step: float) -> tuple[Matrix, Matrix]:
+    """A table for np.interp: the median of the values in each `step` of x."""
+    known = np.isfinite(values)
+    if not known.any():
+        return np.zeros(1), np.zeros(1)
+    x, values = x[known], values[known]
+    keys = (x / step).round().astype(np.int16)
+    order = np.argsort(values)
+    order = order[np.argsort(keys[order], kind="stable")]
+    _, starts, counts = np.unique(keys[order], return_index=True, return_counts=True)
+    return np.add.reduceat(x[order], starts) / counts, values[order][starts + counts // 2]
