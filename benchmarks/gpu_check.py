@@ -16,9 +16,9 @@ def run_checks():
         checks.passes_opcheck(case, "cuda")
         checks.replays_in_a_cuda_graph(case)
     checks.compiles_whole("cuda")
-    for architecture in ("lssdet-edge", "lssdet"):
+    for architecture in checks.ARCHITECTURES:
         checks.model_matches_the_cpu(architecture)
-    print("opcheck, CUDA graphs, torch.compile and both models pass")
+    print("opcheck, CUDA graphs, torch.compile and the models pass")
 
 
 def microseconds(function):
@@ -44,8 +44,8 @@ def microseconds(function):
 def run_timings():
     print(f"{torch.cuda.get_device_name()}, torch {torch.__version__}, FP16, channels-last, microseconds\n")
     print("| Op and shapes | Batch | Fused | Eager | torch.compile |\n|---|---|---|---|---|")
-    for case in cases.model_cases():
-        if case.op not in ("csat", "ghost"):
+    for case in cases.model_cases(sonar_tile=256):
+        if case.op.startswith("strip_pool") or case.op.endswith("backward"):
             continue
         reference = cases.IMPLEMENTATIONS[case.op][0]
         torch.compiler.reset()

@@ -1,18 +1,26 @@
 #!/usr/bin/env bash
 # Trains a shipped model again, and puts its bundle in lssdet_edge/weights/. A stopped run resumes.
-#   LSSDET_DATA=/path/to/data export/rebuild_weights.sh lssdet-edge|lssdet [more options of lssdet train]
+#   LSSDET_DATA=/path/to/data export/rebuild_weights.sh MODEL [more options of lssdet train]
 # Keep the result only if its manifest's validation figures beat the old ones, and then update the model card.
 set -euo pipefail
 cd "$(dirname "$0")/.."
-model=${1:?name the model: lssdet-edge or lssdet}
+model=${1:?name a shipped model}
+data=${LSSDET_DATA:?name the folder that holds ssdd/, sdvd/ and klsg/}
 shift
 case $model in
-  lssdet-edge) recipe=(--steps 40000 --batch 16 --lr 4e-3) ;;
-  lssdet) recipe=(--steps 8000 --batch 8 --lr 3e-3) ;;
+  lssdet-edge) recipe=("$data/ssdd/train.json" --steps 40000 --batch 16 --lr 4e-3) ;;
+  lssdet) recipe=("$data/ssdd/train.json" --steps 8000 --batch 8 --lr 3e-3) ;;
+  sonar-small) recipe=("$data/sdvd" --steps 20000 --pixel-size 0.035) ;;
+  sonar-wreck)
+    if [ ! -d runs/wrecks ]; then
+      python export/label_wrecks.py "$data/klsg" runs/wreck-masks
+      python export/paste_wrecks.py "$data/klsg" runs/wreck-masks runs/wrecks.partial
+      mv runs/wrecks.partial runs/wrecks
+    fi
+    recipe=(runs/wrecks --steps 10000 --tile 384 --pixel-size 0.25) ;;
   *) echo "no shipped model is called $model" >&2; exit 2 ;;
 esac
-lssdet train "${LSSDET_DATA:?name the folder that holds ssdd/}/ssdd/train.json" --model "$model" -o "runs/$model" \
-  "${recipe[@]}" "$@"
+lssdet train "${recipe[@]}" --model "$model" -o "runs/$model" "$@"
 mkdir -p "lssdet_edge/weights/$model"
 rm -f "lssdet_edge/weights/$model"/*.onnx
 cp "runs/$model/model"/* "lssdet_edge/weights/$model/"

@@ -13,11 +13,11 @@ from typing import Any
 from lssdet_edge.errors import ModelError
 from lssdet_edge.files import write_bytes
 
-FORMAT = 1
+FORMAT = 2  # format 1 lacks the last three fields of the manifest
 SHIPPED = Path(__file__).parent / "weights"
 MANIFEST = "manifest.json"
 WEIGHTS, GOLDEN, GRAPH = "weights.safetensors", "golden.safetensors", "{}.onnx"
-INPUT = "uint8 grey amplitude; the graph divides by 255"
+INPUT = "uint8 grey amplitude; the graph scales it"
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,9 @@ class Manifest:
     validation: dict[str, Any] = field(default_factory=dict)
     task: str = "detect"
     input: str = INPUT
+    options: dict[str, str] = field(default_factory=dict)
+    pixel_size: float | None = None  # metres on the ground, of the images that a segmenter learnt from
+    min_area: int | None = None  # pixels, of a segmenter's smallest contact
 
 
 @dataclass(frozen=True)

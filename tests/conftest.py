@@ -20,6 +20,13 @@ def detector():
 
 
 @pytest.fixture(scope="session")
+def segmenter():
+    from lssdet_edge import Segmenter
+
+    return Segmenter()
+
+
+@pytest.fixture(scope="session")
 def cuda():
     import torch
 

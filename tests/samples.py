@@ -9,6 +9,7 @@ from PIL import Image
 
 from lssdet_edge.runtime.boxes import iou
 from lssdet_edge.sar.synthetic import generate
+from lssdet_edge.sonar import synthetic as seabed
 
 # UTM zone 31 puts easting 500,000 on longitude 3, and northing 0 on the equator.
 EQUATOR = {"crs": "EPSG:32631", "transform": rasterio.Affine(10, 0, 500_000, 0, -10, 0)}
@@ -41,6 +42,14 @@ def write_coco(path, count, size=(150, 300), first_seed=0):
         json.dumps({"images": images, "annotations": annotations, "categories": [{"id": 7, "name": "ship"}]})
     )
     return path
+
+
+def write_masks(folder, count, size=(160, 170), first_seed=0):
+    for seed in range(first_seed, first_seed + count):
+        for name, plane in zip(("images", "masks"), seabed.generate(*size, seed), strict=True):
+            (folder / name).mkdir(parents=True, exist_ok=True)
+            Image.fromarray(plane).save(folder / name / f"{seed}.png")
+    return folder
 
 
 def assert_same_ships(found, truth, overlap=0.5):

@@ -1,4 +1,4 @@
-"""What a back end is: a loaded graph that maps one tile to its candidates."""
+"""What a back end is: a loaded graph that maps one tile to its outputs."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from lssdet_edge.errors import InputError
 
-Candidates = tuple[NDArray[np.float32], NDArray[np.float32]]
+Outputs = tuple[NDArray[np.float32], ...]
 
 
 class Backend(ABC):
@@ -24,8 +24,8 @@ class Backend(ABC):
         self._lock = threading.Lock()
         self._load(graph, threads)
 
-    def __call__(self, tile: NDArray[np.uint8]) -> Candidates:
-        """Boxes (1, 4, N) and scores (1, classes, N), which later calls leave alone."""
+    def __call__(self, tile: NDArray[np.uint8]) -> Outputs:
+        """The graph's outputs, in its order. Later calls leave them alone."""
         if tile.shape != self.shape or tile.dtype != np.uint8:
             raise InputError(f"the graph takes uint8 of shape {self.shape}, not {tile.dtype} of shape {tile.shape}")
         with self._lock:
@@ -35,4 +35,4 @@ class Backend(ABC):
     def _load(self, graph: bytes, threads: int | None) -> None: ...
 
     @abstractmethod
-    def _run(self, tile: NDArray[np.uint8]) -> Candidates: ...
+    def _run(self, tile: NDArray[np.uint8]) -> Outputs: ...

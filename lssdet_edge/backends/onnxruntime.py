@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import NDArray
 
-from lssdet_edge.backends.base import Backend, Candidates
+from lssdet_edge.backends.base import Backend, Outputs
 
 
 class OnnxRuntime(Backend):
@@ -25,6 +25,5 @@ class OnnxRuntime(Backend):
             options.add_session_config_entry(key, value)
         self._session = onnxruntime.InferenceSession(graph, options, providers=["CPUExecutionProvider"])
 
-    def _run(self, tile: NDArray[np.uint8]) -> Candidates:
-        boxes, scores = self._session.run(None, {"tiles": tile})
-        return boxes, scores
+    def _run(self, tile: NDArray[np.uint8]) -> Outputs:
+        return tuple(self._session.run(None, {"tiles": tile}))

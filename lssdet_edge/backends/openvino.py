@@ -9,7 +9,7 @@ from types import ModuleType
 import numpy as np
 from numpy.typing import NDArray
 
-from lssdet_edge.backends.base import Backend, Candidates
+from lssdet_edge.backends.base import Backend, Outputs
 
 CONVERTER = "openvino.tools.ovc"
 
@@ -42,6 +42,5 @@ class OpenVino(Backend):
         compiled = core.compile_model(model, "CPU", config | {"INFERENCE_NUM_THREADS": threads or 0})
         self._request = compiled.create_infer_request()
 
-    def _run(self, tile: NDArray[np.uint8]) -> Candidates:
-        boxes, scores = self._request.infer(tile, share_inputs=True).to_tuple()
-        return boxes, scores
+    def _run(self, tile: NDArray[np.uint8]) -> Outputs:
+        return tuple(self._request.infer(tile, share_inputs=True).to_tuple())

@@ -9,13 +9,15 @@ from pathlib import Path
 from typing import Any
 
 from lssdet_edge import __version__
+from lssdet_edge.architectures import ALIASES, OPTIONS, SWITCHES, TASK_OF
 
-DATA = "a COCO file, a YOLO data.yaml, or a folder of COCO, VOC or YOLO labels"
-MODEL = "a shipped name (lssdet-edge, lssdet), a bundle, or the folder of a training run"
+DATA = "a COCO file, a YOLO data.yaml, or a folder of COCO, VOC, YOLO, mask or LabelMe labels"
+MODEL = "a shipped name (lssdet-edge, lssdet, sonar-small, sonar-wreck), a bundle, or the folder of a training run"
+NOISES = ("gaussian", "poisson", "multiplicative", "salt")
 
 
 def parser() -> argparse.ArgumentParser:
-    root = argparse.ArgumentParser("lssdet", description="Finds ships in SAR imagery.")
+    root = argparse.ArgumentParser("lssdet", description="Finds ships in SAR imagery, and targets in side-scan sonar.")
     kernels = (
         "with CUDA kernels" if importlib.util.find_spec("lssdet_edge._C") else "no CUDA kernels: nvcc was not found"
     )
@@ -25,7 +27,7 @@ def parser() -> argparse.ArgumentParser:
     def command(name: str, summary: str) -> Callable[..., Any]:
         return commands.add_parser(name, help=summary, description=summary).add_argument
 
-    add = command("demo", "Find the ships in a generated scene, and draw them.")
+    add = command("demo", "Find ships and sonar targets in generated data, and draw them.")
     add("-o", "--output", type=Path, default=Path("lssdet-demo"), help="folder to write to (default: %(default)s)")
 
     add = command("detect", "Find ships in JPEG, PNG and GeoTIFF images of any size.")
@@ -36,23 +38,64 @@ def parser() -> argparse.ArgumentParser:
     add("--model", default="lssdet-edge", help=f"{MODEL} (default: %(default)s)")
     _add_runtime(add)
 
-    add = command("eval", "Score a model on labelled images with the COCO metrics.")
+    add = command("segment", "Find targets in side-scan sonar: XTF recordings, and JPEG, PNG and GeoTIFF images.")
+    add("inputs", nargs="+", type=Path, metavar="SOURCE", help="files, or folders to search")
+    add("-o", "--output", type=Path, help="contacts as .geojson or .csv (default: standard output)")
+    add("--format", choices=("geojson", "csv"), help="default: by the output's suffix, or geojson")
+    add("--preview", type=Path, help="waterfall with outlines, .png or .jpg; for several sources, a folder")
+    add("--mask", type=Path, help="mask as .png or .tif; for several sources, a folder")
+    add("--model", default="sonar-small", help=f"{MODEL} (default: %(default)s)")
+    add("--crs", help="the projection of an XTF's fixes, where they are in metres: such as EPSG:32619")
+    add("--frequency", type=_within(float, 1, 10_000), metavar="KHZ", help="default: the one with the longest range")
+    _add_pixel_size(add, "of an image with no georeferencing, which is then resampled to the model's")
+    _add_runtime(add)
+
+    add = command("eval", "Score a model on labelled images: COCO metrics for ships, Dice and others for sonar.")
     add("model", metavar="MODEL", help=MODEL)
     add("data", type=Path, metavar="DATA", help=f"{DATA}; of a split set, the test or else the val part")
     add("--json", action="store_true", help="print the figures as JSON")
+    add("--noise", nargs="?", const="all", choices=("all", *NOISES), help="sonar: also score with noise added")
+    add("--snr", type=_within(float, 0, 80), default=35.0, metavar="DB", help="of that noise (default: %(default)g)")
+    add("--roc", type=Path, metavar="PLOT", help="sonar: draw the ROC curve as .png, .svg or .pdf")
     _add_runtime(add)
 
-    add = command("train", "Train a detector and make its bundle. The same command resumes a run that was stopped.")
+    add = command("train", "Train a model and make its bundle. The same command resumes a run that was stopped.")
     add("data", type=Path, metavar="DATA", help=f"{DATA}; of a split set, the train part")
     add("-o", "--output", type=Path, required=True, help="folder for the checkpoint, the curves and the bundle")
-    add("--model", choices=("lssdet-edge", "lssdet"), default="lssdet-edge", help="default: %(default)s")
-    add("--without", action="append", default=[], choices=("csat", "l-pafpn", "focus"), help="leave out of lssdet")
+    add(
+        "--model",
+        choices=[*TASK_OF, *ALIASES],
+        help="the architecture (default: that of --from; dscnn-slim with a sonar option; else lssdet-edge)",
+    )
+    add("--from", dest="start", metavar="MODEL", help="fine-tune this model")
+    add("--only", action="append", metavar="PART", help="train only this part, such as head; may be repeated")
+    switches = list(dict.fromkeys(name for names in SWITCHES.values() for name in names))
+    add("--without", action="append", choices=switches, help="leave out of lssdet, or of a sonar model's preprocessing")
+    for name, choices in OPTIONS.items():
+        add(f"--{name}", choices=choices, help=f"DS-CNN's (default: {choices[0]})")
+    add(
+        "--optimizer", choices=("backprop", "qpso"), default="backprop", help="qpso is for sonar (default: %(default)s)"
+    )
+    add("--particles", type=_within(int, 3, 1024), default=16, help="QPSO's swarm (default: %(default)s)")
+    _add_pixel_size(add, "of the sonar images; the model needs it to read XTF")
     add("--val", type=Path, help="validation labels (default: the set's val part, or a tenth of the images)")
-    add("--steps", type=_within(int, 1, 10**8), default=40_000, help="default: %(default)s")
-    add("--batch", type=_within(int, 1, 4096), default=16, help="pixels a step, in 192 px crops (default: %(default)s)")
-    add("--lr", type=_within(float, 1e-6, 1), default=4e-3, help="peak learning rate (default: %(default)s)")
+    add("--steps", type=_within(int, 1, 10**8), help="default: 40000 for ships, 8000 for sonar; a quarter with --from")
+    add(
+        "--batch",
+        type=_within(int, 1, 4096),
+        help="pixels a step, in 192 px crops (default: 16 for ships, 8 for sonar)",
+    )
+    add(
+        "--lr",
+        type=_within(float, 1e-6, 1),
+        help="peak rate (default: 0.004 for ships, 0.006 for sonar; a quarter with --from)",
+    )
     add("--seed", type=_within(int, 0, 2**32), default=0, help="default: %(default)s")
-    add("--tile", type=_within(int, 160, 4096), default=608, help="the bundle's tile, a multiple of 32 (default: 608)")
+    add(
+        "--tile",
+        type=_within(int, 160, 4096),
+        help="default: 608 for ships, where it is a multiple of 32; 256 for sonar",
+    )
     add("--device", help="cpu, cuda or cuda:N (default: cuda if there is one)")
     _add_threads(add)
     _add_unit(add)
@@ -76,6 +119,10 @@ def _add_runtime(add: Callable[..., Any]) -> None:
     add("--precision", choices=("auto", "int8", "fp32"), default="auto", help="default: the back end's fastest")
     _add_threads(add)
     _add_unit(add)
+
+
+def _add_pixel_size(add: Callable[..., Any], of: str) -> None:
+    add("--pixel-size", type=_within(float, 0.005, 10), metavar="METRES", help=f"the ground size of a pixel {of}")
 
 
 def _add_threads(add: Callable[..., Any]) -> None:

@@ -3,23 +3,39 @@
 from __future__ import annotations
 
 from argparse import Namespace
+from pathlib import Path
 
+import numpy as np
 import rasterio
 
 from lssdet_edge.files import replacing, write_bytes
 from lssdet_edge.runtime.boxes import iou
 from lssdet_edge.runtime.detector import Detector
 from lssdet_edge.runtime.preview import write_preview
+from lssdet_edge.runtime.segmenter import Segmenter
 from lssdet_edge.runtime.writers import as_geojson
-from lssdet_edge.sar.synthetic import generate
+from lssdet_edge.sar import synthetic as sea
+from lssdet_edge.sonar import synthetic as seabed
+from lssdet_edge.sonar.blobs import split
+from lssdet_edge.sonar.contacts import centroid
+from lssdet_edge.sonar.strips import Strip
+from lssdet_edge.sonar.synthetic_xtf import recording
 
 HEIGHT, WIDTH = 750, 1200
+PINGS, SWATH, PIXEL = 680, 1020, 0.035
 NORTH_SEA = {"crs": "EPSG:32631", "transform": rasterio.Affine(5, 0, 500_000, 0, -5, 6_000_000)}
 
 
 def run(args: Namespace) -> int:
-    scene, picture, contacts = (args.output / name for name in ("scene.tif", "ships.png", "ships.geojson"))
-    image, truth = generate(HEIGHT, WIDTH, seed=1)
+    _ships(args.output)
+    print()
+    _targets(args.output)
+    return 0
+
+
+def _ships(folder: Path) -> None:
+    scene, picture, contacts = (folder / name for name in ("scene.tif", "ships.png", "ships.geojson"))
+    image, truth = sea.generate(HEIGHT, WIDTH, seed=1)
     with (
         replacing(scene) as partial,
         rasterio.open(partial, "w", "GTiff", WIDTH, HEIGHT, 1, dtype="uint8", **NORTH_SEA) as raster,
@@ -33,4 +49,19 @@ def run(args: Namespace) -> int:
     print(f"Generated {scene} with {len(truth)} ships.")
     print(f"Found {matched} of them, and {len(ships) - matched} other boxes ({detector.backend} {detector.precision}).")
     print(f"Picture: {picture}\nPositions: {contacts}")
-    return 0
+
+
+def _targets(folder: Path) -> None:
+    line, picture, contacts = (folder / name for name in ("line.xtf", "targets.png", "targets.geojson"))
+    image, mask = seabed.generate(PINGS, SWATH, seed=1)
+    write_bytes(line, b"".join(recording(image, PIXEL)))
+    with Segmenter() as segmenter:
+        found = segmenter(line)
+    found.save_preview(picture)
+    write_bytes(contacts, as_geojson({str(line): found}).encode())
+    truth = np.array([centroid(blob) for blob in split(Strip(0, (found.track_column or 0) - SWATH // 2, mask))])
+    matched = np.asarray(((truth[:, None] >= found.xyxy[:, :2]) & (truth[:, None] <= found.xyxy[:, 2:])).all(2))
+    hits, others = matched.any(1).sum(), np.count_nonzero(~matched.any(0))
+    print(f"Generated {line} with {len(truth)} targets.")
+    print(f"Found {hits} of them, and {others} other contacts ({segmenter.backend} {segmenter.precision}).")
+    print(f"Picture: {picture}\nPositions: {contacts}")

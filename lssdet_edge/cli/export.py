@@ -26,7 +26,8 @@ def run(args: Namespace) -> int:
     check_writable(args.output)
     architectures = list(dict.fromkeys(args.arch))
     trt = find_tensorrt(architectures) if engine else None
-    data = args.data and labels.load(args.data, ("val", "train"), args.unit).numbered_like(bundle.manifest.classes)
+    task, classes = bundle.manifest.task, bundle.manifest.classes
+    data = args.data and labels.load(args.data, ("val", "train"), args.unit, task).numbered_like(classes)
 
     model, report = checked_graph(bundle, precision, precision == "int8" and (engine or args.symmetric), data)
     say(f"The {precision} ONNX graph passed: {report}.")

@@ -3,47 +3,87 @@
 from __future__ import annotations
 
 from argparse import Namespace
+from dataclasses import replace
 
 import torch
 
-from lssdet_edge.bundle import Manifest
+from lssdet_edge.architectures import ALIASES, OPTIONS, TASK_OF
+from lssdet_edge.bundle import Bundle, Manifest
 from lssdet_edge.cli import say
 from lssdet_edge.errors import InputError
 from lssdet_edge.export.package import make_bundle
 from lssdet_edge.files import check_writable
 from lssdet_edge.models.base import TILE_MULTIPLE
 from lssdet_edge.train import labels
-from lssdet_edge.train.loop import CHECKPOINT, Recipe, train
+from lssdet_edge.train.loop import CHECKPOINT, train
+from lssdet_edge.train.recipe import Recipe
+from lssdet_edge.train.tasks import TASKS
+
+FINE_TUNING = 0.25  # of the steps and the rate of a run from scratch
 
 
 def run(args: Namespace) -> int:
-    if args.tile % TILE_MULTIPLE:
-        raise InputError(f"--tile must be a multiple of {TILE_MULTIPLE}, not {args.tile}")
+    start = Bundle.open(args.start).manifest if args.start else None
+    recipe = _recipe(args, start)
+    task = TASK_OF[recipe.architecture]
     device = _device(args.device)
     check_writable(args.output / CHECKPOINT)
     torch.set_flush_denormal(True)  # gradients of confident cells sink to denormals, which CPUs are slow at
     if args.threads:
         torch.set_num_threads(args.threads)
 
-    data = labels.load(args.data, ("train",), args.unit)
-    validation = (
-        labels.load(args.val, ("val",), args.unit) if args.val else labels.load_part(args.data, "val", args.unit)
-    )
+    data = labels.load(args.data, ("train",), args.unit, task)
+    if args.val:
+        validation: labels.Dataset | None = labels.load(args.val, ("val",), args.unit, task)
+    else:
+        validation = labels.load_part(args.data, "val", args.unit, task)
     data, validation = (data, validation.numbered_like(data.classes)) if validation else data.split()
     for part in (data, validation):
         if not any(len(sample.xyxy) for sample in part.samples):
-            raise InputError(f"{part.source}: has no labelled box")
+            raise InputError(f"{part.source}: has no labelled {'box' if task == 'detect' else 'target'}")
     say(f"{data.source}: training on {len(data.samples)} images, validating on {len(validation.samples)} ({device})")
 
-    recipe = Recipe(args.model, args.steps, args.batch, args.lr, args.seed, args.tile, tuple(args.without))
     network = train(recipe, data, validation, args.output, device)
     say("Making the bundle")
-    draft = Manifest(args.model, data.classes, args.tile, threshold=0.5, without=args.without)
+    draft = Manifest(recipe.architecture, data.classes, recipe.tile, 0.5, list(recipe.without), task=task)
+    draft = replace(
+        draft, options=recipe.options or {}, pixel_size=args.pixel_size or (start.pixel_size if start else None)
+    )
     manifest = make_bundle(network, draft, data, validation, args.output / "model")
     figures = manifest.validation.get("int8") or manifest.validation["fp32"]
-    scores = f"validation AP {figures['AP']}, AP50 {figures['AP50']}"
-    print(f"{args.output / 'model'}: {scores}, threshold {manifest.threshold}")
+    scores = ", ".join(f"{name} {figures[name]}" for name in TASKS[task].figures[:2])
+    print(f"{args.output / 'model'}: validation {scores}, threshold {manifest.threshold}")
     return 0
+
+
+def _recipe(args: Namespace, start: Manifest | None) -> Recipe:
+    """What the command leaves open comes from the model to fine-tune, and then from the task."""
+    sonar = args.optimizer == "qpso" or args.pixel_size or any(getattr(args, name) for name in OPTIONS)
+    default = start.architecture if start else "dscnn-slim" if sonar else "lssdet-edge"
+    architecture = ALIASES.get(args.model) or args.model or default
+    if start and start.architecture != architecture:
+        raise InputError(f"{args.start} is a {start.architecture}, so its weights do not fit a {architecture}")
+    task, share = TASKS[TASK_OF[architecture]], FINE_TUNING if start else 1
+    tile = args.tile or (start or task).tile
+    if TASK_OF[architecture] == "detect":
+        if tile % TILE_MULTIPLE:
+            raise InputError(f"--tile must be a multiple of {TILE_MULTIPLE}, not {tile}")
+        if args.optimizer == "qpso" or args.pixel_size:
+            raise InputError("--optimizer qpso and --pixel-size are for sonar models, such as dscnn-slim")
+    options = (start.options if start else {}) | {name: value for name in OPTIONS if (value := getattr(args, name))}
+    return Recipe(
+        architecture,
+        args.steps or int(task.steps * share),
+        args.batch or task.batch,
+        args.lr or task.lr * share,
+        args.seed,
+        tile,
+        tuple(args.without or (start.without if start else ())),
+        options or None,
+        args.start,
+        args.only,
+        args.particles if args.optimizer == "qpso" else None,
+    )
 
 
 def _device(name: str | None) -> torch.device:

@@ -11,6 +11,7 @@ import onnx
 import torch
 from torch.export import ExportedProgram
 
+from lssdet_edge.models.base import TileNetwork
 from lssdet_edge.ops.dispatch import REFERENCES
 
 OPSET = 18  # the exporter's own, and within reach of TensorRT 10.3
@@ -22,13 +23,13 @@ def capture(network: torch.nn.Module, tile: int) -> ExportedProgram:
     return torch.export.export(network, (example,), dynamic_shapes=[{0: torch.export.Dim("batch", max=4096)}])
 
 
-def to_onnx(network: torch.nn.Module, tile: int) -> onnx.ModelProto:
+def to_onnx(network: TileNetwork, tile: int) -> onnx.ModelProto:
     with quietly():
         program = capture(network, tile).run_decompositions(dict(REFERENCES))
         exported = torch.onnx.export(
             program,
             input_names=["tiles"],
-            output_names=["boxes", "scores"],
+            output_names=network.outputs,
             dynamic_shapes=[{0: "batch"}],
             opset_version=OPSET,
             verbose=False,

@@ -14,14 +14,14 @@ from lssdet_edge.export.package import calibration_tiles
 from lssdet_edge.export.quantise import make_symmetric, quantise
 from lssdet_edge.export.simplify import simplify
 from lssdet_edge.train.labels import Dataset
-from lssdet_edge.train.scoring import on_arrays, score
+from lssdet_edge.train.scoring import on_arrays
 
-MIN_GENERATED_AP = 20.0  # below it, a model finds too little in generated scenes for them to show a loss
+MIN_GENERATED = 20.0  # AP or Dice: below it, a model finds too little in generated scenes for them to show a loss
 
 
 def checked_graph(bundle: Bundle, precision: str, symmetric: bool, data: Dataset | None) -> tuple[onnx.ModelProto, str]:
     """The graph, and a line on how it was checked. `data` calibrates INT8, and stands in for generated scenes."""
-    tile, threshold = bundle.manifest.tile, bundle.manifest.threshold
+    manifest, tile = bundle.manifest, bundle.manifest.tile
     network = models.load(bundle.folder)
     if precision == "fp16":
         model = simplify(to_onnx(lower(network).half(), tile))
@@ -34,17 +34,22 @@ def checked_graph(bundle: Bundle, precision: str, symmetric: bool, data: Dataset
 
     graph, original = verify.runner(model, tile, precision == "int8" and not symmetric), on_arrays(network)
     if precision != "int8":  # single cells of an INT8 graph can move far with no effect on what is found
-        verify.check_outputs(graph, original, precision, tile)
+        verify.check_outputs(graph, original, precision, manifest)
     if precision == "fp32":
         return model, "its outputs match PyTorch's"
-    samples = data.samples if data else verify.generated_samples(tile)
-    baseline = score(original, samples, tile)
-    if not data and baseline.ap < MIN_GENERATED_AP:
+    samples = data.samples if data else verify.generated_samples(manifest)
+    baseline = verify.figures(original, samples, manifest)
+    before = verify.headline(baseline, manifest.threshold)
+    if not data and before[baseline.HEADLINE[0]] < MIN_GENERATED:
+        if precision == "fp16" and manifest.task == "segment":  # every pixel was compared, found or not
+            return model, "its outputs match PyTorch's"
         raise ExportError(f"{bundle.folder} finds too little in generated scenes to check {precision}: add --data")
-    result = verify.check_accuracy(graph, baseline, samples, precision, tile, threshold)
-    return model, (
-        f"AP {result.ap:.1f} and recall {result.recall(threshold):.1f}, against PyTorch's {baseline.ap:.1f} and "
-        f"{baseline.recall(threshold):.1f}, on {data.source if data else f'{len(samples)} generated scenes'}"
+    after = verify.headline(verify.check_accuracy(graph, baseline, samples, precision, manifest), manifest.threshold)
+    ours = " and ".join(f"{name} {value:.1f}" for name, value in after.items())
+    theirs = " and ".join(f"{value:.1f}" for value in before.values())
+    return (
+        model,
+        f"{ours}, against PyTorch's {theirs}, on {data.source if data else f'{len(samples)} generated scenes'}",
     )
 
 

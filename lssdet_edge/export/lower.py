@@ -10,18 +10,19 @@ from torch import Tensor, nn
 
 from lssdet_edge.export.fold import fixed, padded, reorder
 from lssdet_edge.export.unshuffle import UnshuffledStage
-from lssdet_edge.models.base import DetectionNetwork
+from lssdet_edge.models.base import TileNetwork
 from lssdet_edge.models.blocks import Conv, Focus, Ghost
+from lssdet_edge.models.dscnn import DSCNN
 from lssdet_edge.models.edge import LssDetEdge
 from lssdet_edge.models.lssdet import CSP, LCSP, WIDTHS, DecoupledHead, LssDet
 from lssdet_edge.models.shufflenet import Stage
 
 
-def lower(trained: DetectionNetwork) -> DetectionNetwork:
+def lower(trained: TileNetwork) -> TileNetwork:
     network = copy.deepcopy(trained).eval()
     for layer in [module for module in network.modules() if isinstance(module, Conv)]:
         fixed(layer, *layer.folded())
-    if isinstance(network, LssDetEdge):
+    if isinstance(network, LssDetEdge | DSCNN) and isinstance(network.stem, Focus):
         network.stem = RowFocus(network.stem)
     if isinstance(network, LssDet):
         _lower_paper(network)
@@ -35,9 +36,8 @@ class RowFocus(nn.Module):
     then covered by a kernel that is `block` times as tall, with a vertical stride of `block`.
     """
 
-    def __init__(self, focus: nn.Module):
+    def __init__(self, focus: Focus):
         super().__init__()
-        assert isinstance(focus, Focus)
         self.block = block = focus.block
         weight, bias = focus.conv.folded()
         # (out, row in patch, column in patch, tap y, tap x) to (out, column in patch, tap y and row, tap x)

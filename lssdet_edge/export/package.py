@@ -20,9 +20,10 @@ from lssdet_edge.export.capture import to_onnx
 from lssdet_edge.export.lower import lower
 from lssdet_edge.export.quantise import quantise
 from lssdet_edge.export.simplify import simplify
-from lssdet_edge.models.base import DetectionNetwork
+from lssdet_edge.models.base import TileNetwork
 from lssdet_edge.train.labels import Dataset, Sample
-from lssdet_edge.train.scoring import on_arrays, score
+from lssdet_edge.train.mask_metrics import smallest_contact
+from lssdet_edge.train.scoring import on_arrays
 
 log = logging.getLogger(__name__)
 
@@ -42,7 +43,7 @@ def calibration_tiles(samples: Sequence[Sample], tile: int) -> list[NDArray[np.u
 
 
 def make_bundle(
-    trained: DetectionNetwork, manifest: Manifest, training: Dataset, validation: Dataset, folder: Path
+    trained: TileNetwork, manifest: Manifest, training: Dataset, validation: Dataset, folder: Path
 ) -> Manifest:
     """Writes the bundle, with the threshold and figures of `validation`. An INT8 graph that fails is left out."""
     # Convolutions are stored in float16, and everything else is derived from what is stored.
@@ -50,26 +51,27 @@ def make_bundle(
     network = copy.deepcopy(trained).eval()
     network.load_state_dict(weights)
     tile, original = manifest.tile, on_arrays(network)
-    baseline = score(original, validation.samples, tile)
-    threshold = baseline.best_threshold()
+    manifest = replace(manifest, min_area=smallest_contact(training.samples))
+    baseline = verify.figures(original, validation.samples, manifest)
+    manifest = replace(manifest, threshold=baseline.best_threshold())
 
     graphs = {"fp32": simplify(to_onnx(lower(network), tile))}
     runners = {"fp32": verify.runner(graphs["fp32"], tile)}
-    verify.check_outputs(runners["fp32"], original, "fp32", tile)
+    verify.check_outputs(runners["fp32"], original, "fp32", manifest)
     results = {"fp32": baseline}
     int8 = quantise(graphs["fp32"], calibration_tiles(training.samples, tile))
     runner = verify.runner(int8, tile, unsigned_int8=True)
     try:
-        results["int8"] = verify.check_accuracy(runner, baseline, validation.samples, "int8", tile, threshold)
+        results["int8"] = verify.check_accuracy(runner, baseline, validation.samples, "int8", manifest)
         graphs["int8"], runners["int8"] = int8, runner
     except ExportError as error:
         log.warning("%s; the bundle will run in fp32", error)
 
-    pixels = verify.golden_tile(tile)
+    pixels = verify.golden_tile(manifest)
     files = {GRAPH.format(precision): graph.SerializeToString() for precision, graph in graphs.items()}
     files[WEIGHTS] = safetensors.torch.save(weights)
     files[GOLDEN] = golden.record(pixels, {precision: run(pixels) for precision, run in runners.items()})
-    figures = {precision: result.summary(threshold) for precision, result in results.items()}
-    manifest = replace(manifest, threshold=threshold, validation={"images": len(validation.samples), **figures})
+    figures = {precision: result.summary(manifest.threshold) for precision, result in results.items()}
+    manifest = replace(manifest, validation={"images": len(validation.samples), **figures})
     write_bundle(folder, manifest, files)
     return manifest

@@ -18,9 +18,9 @@ import onnxruntime
 from numpy.typing import NDArray
 from onnx import helper, numpy_helper
 
-from lssdet_edge.export.simplify import convolve_means, with_nodes
+from lssdet_edge.export.simplify import blends, convolve_means, with_nodes
 
-MOVES = {"Concat", "Expand", "MaxPool", "Reshape", "Resize", "Split", "Transpose"}
+MOVES = {"Concat", "Expand", "MaxPool", "Pad", "Reshape", "Resize", "Split", "Transpose"}
 ACTIVATIONS = {"HardSwish", "Relu"}
 # x86 without VNNI sums two byte products in 16 bits, which 8-bit weights overflow. Depthwise layers do not.
 DENSE_WEIGHT_LIMIT, DEPTHWISE_WEIGHT_LIMIT = 63, 127
@@ -60,7 +60,7 @@ def quantise(model: onnx.ModelProto, tiles: Sequence[NDArray[np.uint8]]) -> onnx
                 dequantised(f"{node.name}.bias", bias, scale * step, np.int32),
             ]
         nodes.append(node)
-        if (name := node.output[0]) in grids and node.op_type not in MOVES:
+        if (name := node.output[0]) in grids and not _moves(node):
             step, zero = grids[name]
             grid = store(name, scale=np.array(step, np.float32), zero=np.array(zero, np.uint8))
             node.output[0] = f"{name}.float"
@@ -99,6 +99,11 @@ def make_symmetric(model: onnx.ModelProto, original: onnx.ModelProto) -> onnx.Mo
     return with_nodes(model, model.graph.node)
 
 
+def _moves(node: onnx.NodeProto) -> bool:
+    """Whether each value of the result is one of the input's."""
+    return node.op_type in MOVES and not blends(node)
+
+
 def _groups(graph: onnx.GraphProto) -> list[set[str]]:
     """The tensors to quantise, in sets that share a scale."""
     producers = {name: node for node in graph.node for name in node.output}
@@ -112,11 +117,11 @@ def _groups(graph: onnx.GraphProto) -> list[set[str]]:
     linked: dict[str, set[str]] = defaultdict(set)
     seeds = []
     for node in graph.node:
-        if node.op_type in MOVES:
+        if _moves(node):
             moved = {*(node.input if node.op_type == "Concat" else node.input[:1]), *node.output}
             for name in moved:
                 linked[name] |= moved
-        if node.op_type in ("Conv", "Resize"):
+        if node.op_type in ("Conv", "ConvTranspose") or (node.op_type == "Resize" and not blends(node)):
             seeds.append(node.input[0])
         if node.op_type == "Add" and any(map(is_convolved, node.input)):
             # The convolution adds the other operand in its epilogue.

@@ -12,7 +12,7 @@ from onnx import helper, numpy_helper
 
 
 def simplify(model: onnx.ModelProto) -> onnx.ModelProto:
-    return _resize_last(_skip_joins(copy.deepcopy(model)))
+    return _multiply_planes(_resize_last(_skip_joins(copy.deepcopy(model))))
 
 
 def with_nodes(model: onnx.ModelProto, nodes: Iterable[onnx.NodeProto]) -> onnx.ModelProto:
@@ -68,11 +68,15 @@ def _on_channels(node: onnx.NodeProto, op_type: str) -> bool:
     return node.op_type == op_type and helper.get_node_attr_value(node, "axis") == 1
 
 
+def blends(node: onnx.NodeProto) -> bool:
+    return node.op_type == "Resize" and any(a.name == "mode" and a.s != b"nearest" for a in node.attribute)
+
+
 def _resize_last(model: onnx.ModelProto) -> onnx.ModelProto:
     """Moves nearest-neighbour upsampling behind a 1x1 and its activation, which then have a quarter of the work."""
     shapes = {tensor.name: tensor.dims for tensor in model.graph.initializer}
     nodes = list(model.graph.node)
-    for resize in [node for node in nodes if node.op_type == "Resize"]:
+    for resize in [node for node in nodes if node.op_type == "Resize" and not blends(node)]:
         while len(readers := [node for node in nodes if resize.output[0] in node.input]) == 1:
             reader = readers[0]
             if reader.op_type != "HardSwish" and not (
@@ -86,13 +90,32 @@ def _resize_last(model: onnx.ModelProto) -> onnx.ModelProto:
     return with_nodes(model, nodes)
 
 
+def _multiply_planes(model: onnx.ModelProto) -> onnx.ModelProto:
+    """Bilinear upsampling of one channel as two matrix products. Runtimes vectorise Resize along the channels."""
+    shapes, nodes = _shapes(model), []
+    for node in model.graph.node:
+        if not blends(node) or shapes[node.input[0]][1] != 1:
+            nodes.append(node)
+            continue
+        small, large = shapes[node.input[0]][-1], shapes[node.output[0]][-1]  # tiles are square
+        centres = np.clip((np.arange(large) + 0.5) * small / large - 0.5, 0, small - 1)
+        weights = (1 - np.abs(centres - np.arange(small)[:, None])).clip(0).astype(np.float32)
+        across, down, wide = (f"{node.name}.{part}" for part in ("across", "down", "wide"))
+        model.graph.initializer.extend(
+            [numpy_helper.from_array(weights, across), numpy_helper.from_array(weights.T, down)]
+        )
+        nodes.append(helper.make_node("MatMul", [node.input[0], across], [wide], f"{node.name}.columns"))
+        nodes.append(helper.make_node("MatMul", [down, wide], node.output, f"{node.name}.rows"))
+    return with_nodes(model, nodes)
+
+
 def convolve_means(model: onnx.ModelProto) -> onnx.ModelProto:
     """Strip means as depthwise convolutions, which in INT8 are up to ten times faster than ReduceMean."""
     model, shapes = copy.deepcopy(model), _shapes(model)
     constants = {tensor.name: tensor for tensor in model.graph.initializer}
     nodes = []
     for node in model.graph.node:
-        if node.op_type != "ReduceMean":
+        if node.op_type != "ReduceMean" or list(constants[node.input[1]].dims) != [1]:
             nodes.append(node)
             continue
         source, axes = node.input

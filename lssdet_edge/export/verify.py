@@ -9,24 +9,44 @@ import onnx
 from numpy.typing import NDArray
 
 from lssdet_edge.backends import Backend, OnnxRuntime, OpenVino, golden
+from lssdet_edge.bundle import Manifest
 from lssdet_edge.errors import ExportError
 from lssdet_edge.runtime.tiling import Network
-from lssdet_edge.sar.synthetic import generate
+from lssdet_edge.sar import synthetic as sea
+from lssdet_edge.sonar import synthetic as seabed
+from lssdet_edge.sonar.blobs import split
+from lssdet_edge.sonar.strips import Strip
 from lssdet_edge.train.labels import Sample
-from lssdet_edge.train.metrics import Evaluation
-from lssdet_edge.train.scoring import score
+from lssdet_edge.train.labels.masks import masked_sample
+from lssdet_edge.train.scoring import Scored, score
 
-MAX_AP_LOSS, MAX_RECALL_LOSS = 1.0, 2.0
+MAX_LOSSES = (1.0, 2.0)  # points of AP and recall, or of Dice and SE
 GENERATED_SCENES = 48
 
 
-def golden_tile(tile: int) -> NDArray[np.uint8]:
-    return generate(tile, tile)[0][None, None]
+def generated_sample(manifest: Manifest, seed: int) -> Sample:
+    if manifest.task == "segment":
+        image, mask = seabed.generate(manifest.tile, manifest.tile, seed)
+        return masked_sample(image, list(split(Strip(0, 0, mask))))
+    image, boxes = sea.generate(manifest.tile, manifest.tile, seed)
+    return Sample(image, boxes, np.zeros(len(boxes), int))
 
 
-def generated_samples(tile: int) -> list[Sample]:
-    scenes = (generate(tile, tile, seed) for seed in range(1, GENERATED_SCENES + 1))
-    return [Sample(image, boxes, np.zeros(len(boxes), int)) for image, boxes in scenes]
+def golden_tile(manifest: Manifest) -> NDArray[np.uint8]:
+    return generated_sample(manifest, 0).pixels()[None, None]
+
+
+def generated_samples(manifest: Manifest) -> list[Sample]:
+    return [generated_sample(manifest, seed) for seed in range(1, GENERATED_SCENES + 1)]
+
+
+def figures(network: Network, samples: Sequence[Sample], manifest: Manifest) -> Scored:
+    return score(network, samples, manifest.tile, manifest.min_area)
+
+
+def headline(scored: Scored, threshold: float) -> dict[str, float]:
+    summary = scored.summary(threshold)
+    return {name: summary[name] or 0.0 for name in scored.HEADLINE}
 
 
 class Simulator(OnnxRuntime):
@@ -41,21 +61,23 @@ def runner(model: onnx.ModelProto, tile: int, unsigned_int8: bool = False) -> Ba
     return (OpenVino if unsigned_int8 else Simulator)(model.SerializeToString(), tile)
 
 
-def check_outputs(graph: Network, original: Network, precision: str, tile: int) -> None:
-    pixels = golden_tile(tile)
+def check_outputs(graph: Network, original: Network, precision: str, manifest: Manifest) -> None:
+    pixels = golden_tile(manifest)
     if fault := golden.mismatch(graph(pixels), original(pixels), precision):
         raise ExportError(f"the {precision} graph is refused: against PyTorch, {fault}")
 
 
 def check_accuracy(
-    graph: Network, original: Evaluation, samples: Sequence[Sample], precision: str, tile: int, threshold: float
-) -> Evaluation:
+    graph: Network, original: Scored, samples: Sequence[Sample], precision: str, manifest: Manifest
+) -> Scored:
     """Recall has its own limit because rounding can lower every score and leave their order, and so AP, alone."""
-    result = score(graph, samples, tile)
-    ap_loss, recall_loss = original.ap - result.ap, original.recall(threshold) - result.recall(threshold)
-    if ap_loss > MAX_AP_LOSS or recall_loss > MAX_RECALL_LOSS:
+    result = figures(graph, samples, manifest)
+    before, after = headline(original, manifest.threshold), headline(result, manifest.threshold)
+    losses = {name: before[name] - after[name] for name in before}
+    if any(loss > limit for loss, limit in zip(losses.values(), MAX_LOSSES, strict=True)):
+        lost = " and ".join(f"{loss:.1f} points of {name}" for name, loss in losses.items())
         raise ExportError(
-            f"the {precision} graph is refused: it loses {ap_loss:.1f} AP and {recall_loss:.1f} points of recall at "
-            f"{threshold}, and the limits are {MAX_AP_LOSS:g} and {MAX_RECALL_LOSS:g}"
+            f"the {precision} graph is refused: it loses {lost} at {manifest.threshold}, "
+            f"and the limits are {MAX_LOSSES[0]:g} and {MAX_LOSSES[1]:g}"
         )
     return result

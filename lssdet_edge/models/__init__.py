@@ -3,35 +3,46 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
+from lssdet_edge.architectures import OPTIONS, PREPROCESSING, SWITCHES
 from lssdet_edge.bundle import WEIGHTS, Bundle
 from lssdet_edge.errors import InputError
-from lssdet_edge.models.base import DetectionNetwork
+from lssdet_edge.models.base import TileNetwork
+from lssdet_edge.models.dscnn import DSCNN
 from lssdet_edge.models.edge import LssDetEdge
 from lssdet_edge.models.lssdet import LssDet
-
-SWITCHES = ("csat", "l-pafpn", "focus")
-
-
-def build(architecture: str, classes: int = 1, without: Sequence[str] = ()) -> DetectionNetwork:
-    """An untrained network. `without` names the additions of the paper's Table 7 to leave out of `lssdet`."""
-    if architecture == "lssdet" and set(without) <= set(SWITCHES):
-        return LssDet(classes, *(switch not in without for switch in SWITCHES))
-    if architecture not in ("lssdet", "lssdet-edge"):
-        raise InputError(f"no architecture is called {architecture!r}: choose lssdet-edge or lssdet")
-    if without:
-        raise InputError(
-            f"{architecture} cannot go without {', '.join(without)}: lssdet can drop {', '.join(SWITCHES)}"
-        )
-    return LssDetEdge(classes)
+from lssdet_edge.models.unet import UNet
 
 
-def load(model: str | os.PathLike[str]) -> DetectionNetwork:
+def build(
+    architecture: str, classes: int = 1, without: Sequence[str] = (), options: Mapping[str, str] | None = None
+) -> TileNetwork:
+    """An untrained network. `without` names parts to leave out, and `options` DS-CNN's pooling and convolution."""
+    if architecture not in SWITCHES:
+        raise InputError(f"no architecture is called {architecture!r}: choose {', '.join(SWITCHES)}")
+    switches, options = SWITCHES[architecture], options or {}
+    if unknown := [name for name in without if name not in switches]:
+        allowed = ", ".join(switches) or "nothing"
+        raise InputError(f"{architecture} cannot go without {', '.join(unknown)}: it can drop {allowed}")
+    for name, value in options.items():
+        if not architecture.startswith("dscnn") or value not in OPTIONS.get(name, ()):
+            raise InputError(f"{architecture} has no {name} called {value!r}")
+    kept = [switch not in without for switch in switches]
+    if switches != PREPROCESSING:
+        return LssDet(classes, *kept) if architecture == "lssdet" else LssDetEdge(classes)
+    if architecture == "unet":
+        return UNet(*kept)
+    pooling, convolution = (options.get(name, choices[0]) for name, choices in OPTIONS.items())
+    return DSCNN(architecture == "dscnn-slim", pooling, convolution, *kept)
+
+
+def load(model: str | os.PathLike[str]) -> TileNetwork:
     """The trained network of a shipped name or a bundle, ready for inference."""
     import safetensors.torch  # benchmarks/gpu_check.sh builds networks on machines that lack it
 
     bundle = Bundle.open(model)
-    network = build(bundle.manifest.architecture, len(bundle.manifest.classes), bundle.manifest.without)
+    manifest = bundle.manifest
+    network = build(manifest.architecture, len(manifest.classes), manifest.without, manifest.options)
     network.load_state_dict(safetensors.torch.load(bundle.read(WEIGHTS)))
     return network.eval()

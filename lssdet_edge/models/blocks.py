@@ -1,4 +1,4 @@
-"""The blocks that both detectors are built from. Equation numbers are the LssDet paper's."""
+"""The blocks that the networks are built from. Equation numbers are the LssDet paper's."""
 
 from __future__ import annotations
 
@@ -12,9 +12,18 @@ from lssdet_edge.ops.activation import ACTIVATIONS
 class Conv(nn.Module):
     """Convolution, BatchNorm and activation, padded so that only the stride changes the size."""
 
-    def __init__(self, cin: int, cout: int, kernel: int = 1, stride: int = 1, groups: int = 1, act: str = "relu"):
+    def __init__(
+        self,
+        cin: int,
+        cout: int,
+        kernel: int = 1,
+        stride: int = 1,
+        groups: int = 1,
+        act: str = "relu",
+        dilation: int = 1,
+    ):
         super().__init__()
-        self.conv = nn.Conv2d(cin, cout, kernel, stride, (kernel - 1) // 2, groups=groups, bias=False)
+        self.conv = nn.Conv2d(cin, cout, kernel, stride, (kernel - 1) // 2 * dilation, dilation, groups, bias=False)
         self.norm: nn.BatchNorm2d | None = nn.BatchNorm2d(cout, momentum=0.03)
         self.act = act
 
@@ -27,6 +36,10 @@ class Conv(nn.Module):
         assert norm.running_mean is not None and norm.running_var is not None
         scale = norm.weight * (norm.running_var + norm.eps).rsqrt()
         return conv.weight * scale[:, None, None, None], norm.bias - norm.running_mean * scale
+
+    def fusable(self, x: Tensor) -> bool:
+        """Whether a fused op may stand in. Those take folded weights, and so serve inference only."""
+        return self.norm is None or (x.is_cuda and not self.training and not torch.is_grad_enabled())
 
     def forward(self, x: Tensor) -> Tensor:
         x = self.conv(x)
@@ -89,12 +102,24 @@ class Ghost(nn.Module):
         self.cheap = Conv(half, half, 3, groups=half, act=act)
 
     def forward(self, x: Tensor) -> Tensor:
-        # Batch statistics sit between the two convolutions, so the fused op serves inference only.
-        folded = self.primary.norm is None
-        if folded or (x.is_cuda and not self.training and not torch.is_grad_enabled()):
+        if self.primary.fusable(x):
             return ops.ghost(x, *self.primary.folded(), *self.cheap.folded(), self.primary.act)
         first = self.primary(x)
         return torch.cat([first, self.cheap(first)], 1)
+
+
+class DilatedSeparable(nn.Module):
+    """DS-CNN's layer: a dilated depthwise 3x3 and a 1x1, with BatchNorm and ReLU after the pair."""
+
+    def __init__(self, cin: int, cout: int, dilation: int):
+        super().__init__()
+        self.depthwise = nn.Conv2d(cin, cin, 3, padding=dilation, dilation=dilation, groups=cin, bias=False)
+        self.pointwise = Conv(cin, cout)
+
+    def forward(self, x: Tensor) -> Tensor:
+        if self.pointwise.fusable(x):
+            return ops.dsconv(x, self.depthwise.weight, *self.pointwise.folded(), self.depthwise.dilation[0], "relu")
+        return self.pointwise(self.depthwise(x))
 
 
 def upsample(x: Tensor) -> Tensor:

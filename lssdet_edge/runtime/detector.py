@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from lssdet_edge import backends
-from lssdet_edge.bundle import Bundle
-from lssdet_edge.errors import BackendError, InputError
+from lssdet_edge.geodesy import distance
 from lssdet_edge.runtime import tiling
 from lssdet_edge.runtime.boxes import Boxes, Floats
-from lssdet_edge.sar.geolocation import Locator, distance
+from lssdet_edge.runtime.loaded import LoadedModel
+from lssdet_edge.runtime.writers import Record
+from lssdet_edge.sar.geolocation import Locator
 from lssdet_edge.sar.scene import Source, open_scene
+
+COLUMNS = ("image", "class", "score", "x1", "y1", "x2", "y2", "longitude", "latitude", "size_m")
 
 
 @dataclass(frozen=True)
@@ -27,13 +30,26 @@ class Detections(Boxes):
     lonlat: NDArray[np.float64] | None  # (N, 2), WGS 84, of each box's centre
     size_m: NDArray[np.float64] | None  # (N,), each box's longer side on the ground
 
+    def records(self, source: str) -> Iterator[Record]:
+        nothing = [None] * len(self)
+        positions = nothing if self.lonlat is None else self.lonlat.round(7).tolist()
+        sizes = nothing if self.size_m is None else self.size_m.round(1).tolist()
+        columns = (positions, self.classes.tolist(), self.scores.tolist(), self.xyxy.round(2).tolist(), sizes)
+        for position, label, score, box, size in zip(*columns, strict=True):
+            yield (
+                position,
+                {"image": source, "class": self.names[label], "score": round(score, 4), "box": box, "size_m": size},
+            )
 
-class Detector:
+
+class Detector(LoadedModel):
     """Finds ships in images of any size.
 
     `model` is a shipped name or the path of a bundle. `conf` is the lowest score to report, or None for the model's
     own. `backend` and `precision` keep what was chosen. `threads` is None for every core.
     """
+
+    task = "detect"
 
     def __init__(
         self,
@@ -44,34 +60,14 @@ class Detector:
         precision: str = "auto",
         threads: int | None = None,
     ):
-        if conf is not None and not 0 < conf <= 1:
-            raise InputError(f"conf must be above 0 and at most 1, not {conf}")
-        if threads is not None and threads < 1:
-            raise InputError(f"threads must be 1 or more, not {threads}")
-        bundle = Bundle.open(model)
-        self.names, self.tile = bundle.manifest.classes, bundle.manifest.tile
-        self.conf = bundle.manifest.threshold if conf is None else conf
-        network, self.precision = backends.load(bundle, backend, precision, threads)
-        self.backend = network.name
-        self._network: tiling.Network | None = network
+        super().__init__(model, backend, conf, precision, threads)
 
     def __call__(self, source: Source, unit: str | None = None) -> Detections:
         """`source` is a JPEG, PNG or TIFF, or an array. `unit` is for data that is not 8-bit and does not show it."""
-        if (network := self._network) is None:
-            raise BackendError("this Detector is closed")
         with open_scene(source, unit) as scene:
-            found = tiling.detect(scene, network, self.tile, self.conf)
+            found = tiling.detect(scene, self.network, self.tile, self.conf)
             place = _place(found.xyxy, scene.locate) if scene.locate else (None, None)
         return Detections(found.xyxy, found.scores, found.classes, self.names, scene.shape, scene.unit, *place)
-
-    def close(self) -> None:
-        self._network = None
-
-    def __enter__(self) -> Detector:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
 
 
 def _place(xyxy: Floats, locate: Locator) -> tuple[NDArray[np.float64], NDArray[np.float64]]:

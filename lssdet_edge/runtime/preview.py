@@ -1,36 +1,122 @@
-"""An image with its detections drawn on it."""
+"""Results as pictures: an image with what was found drawn on it, and a mask. Both are made a strip at a time."""
 
 from __future__ import annotations
 
+import functools
+import math
+import tempfile
+import warnings
+from collections.abc import Iterable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
-from PIL import Image, ImageDraw, ImageFont
+import rasterio
+import rasterio.shutil
+from PIL import Image, ImageDraw, ImageFilter, ImageFont
+from rasterio._err import CPLE_BaseError
+from rasterio.errors import NotGeoreferencedWarning
+from rasterio.windows import Window
 
+from lssdet_edge.errors import InputError, OutputError
 from lssdet_edge.files import replacing
-from lssdet_edge.runtime.detector import Detections
+from lssdet_edge.runtime.stitching import strips_of
 from lssdet_edge.sar.scene import Source, open_scene
+from lssdet_edge.sonar.strips import Strip, join, paint
 
-MAX_SIDE = 4096
-STRIP_ROWS = 128  # of the picture, read at a time
+if TYPE_CHECKING:
+    from lssdet_edge.runtime.detector import Detections
+    from lssdet_edge.runtime.segmentation import Segmentation
+
+PICTURES, MASKS = (".png", ".jpg", ".jpeg"), (".png", ".tif", ".tiff")
+MAX_SIDE = 4096  # of a scene's picture
+MAX_PIXELS, MAX_LENGTH = 2 * 4096**2, 65_000  # of a waterfall's, which is long and thin; the second is JPEG's limit
+MASK_ROWS = 256
 COLOUR = (255, 200, 0)
 CLEARANCE = 2  # px between a box and its outline, which would otherwise hide a small ship
 
 
 def write_preview(source: Source, found: Detections, path: Path) -> None:
     """A scene longer than MAX_SIDE is reduced by a whole factor."""
-    height, width = found.shape
-    factor = -(-max(height, width) // MAX_SIDE)
-    step = STRIP_ROWS * factor
+    factor = -(-max(found.shape) // MAX_SIDE)
     with open_scene(source, found.unit) as scene:
-        strips = (Image.fromarray(scene[top : min(top + step, height), :]) for top in range(0, height, step))
-        grey = np.vstack([np.asarray(strip.reduce(factor)) for strip in strips])
-    picture = Image.fromarray(grey).convert("RGB")
-    draw, font = ImageDraw.Draw(picture), ImageFont.load_default(10)
+        picture = _reduced(strips_of(scene), found.shape, factor)
+    draw = ImageDraw.Draw(picture)
     outlines = found.xyxy / factor + np.array([-1, -1, 1, 1]) * CLEARANCE
     for outline, score, label in zip(outlines.tolist(), found.scores, found.classes, strict=True):
         draw.rectangle(outline, outline=COLOUR)
-        name = f"{found.names[label]} " if len(found.names) > 1 else ""
-        draw.text((max(outline[0], 0), max(outline[1] - 12, 0)), f"{name}{score:.2f}", COLOUR, font)
+        _label(
+            draw,
+            outline[0],
+            outline[1],
+            f"{found.names[label]} {score:.2f}" if len(found.names) > 1 else f"{score:.2f}",
+        )
+    _save(picture, path)
+
+
+def write_outlines(found: Segmentation, path: Path) -> None:
+    _check_suffix(path, PICTURES)
+    factor = math.ceil(max(math.sqrt(math.prod(found.shape) / MAX_PIXELS), max(found.shape) / MAX_LENGTH))
+    picture = _reduced(found.pixels(), found.shape, factor)
+    draw = ImageDraw.Draw(picture)
+    for contact in found.contacts:
+        blob = join([contact.blob], factor)
+        cells = blob.values.reshape(len(blob.values) // factor, factor, -1, factor).any((1, 3))
+        inside = Image.fromarray(np.pad(cells, 2).view(np.uint8) * np.uint8(255))
+        rim = np.asarray(inside.filter(ImageFilter.MaxFilter(5))) > np.asarray(inside.filter(ImageFilter.MaxFilter(3)))
+        x, y = blob.left // factor - 2, blob.top // factor - 2
+        draw.bitmap((x, y), Image.fromarray(rim), COLOUR)
+        _label(draw, x, y, f"{contact.score:.2f}")
+    _save(picture, path)
+
+
+def write_mask(found: Segmentation, path: Path) -> None:
+    """GDAL writes PNG only as a copy, so that goes through a TIFF."""
+    _check_suffix(path, MASKS)
+    height, width = found.shape
+    options = {"dtype": "uint8", "compress": "deflate", "zlevel": 1, "blockysize": MASK_ROWS, "bigtiff": "if_safer"}
+    png = path.suffix.lower() == ".png"
+    with replacing(path) as partial, tempfile.TemporaryDirectory() as scratch, warnings.catch_warnings():
+        warnings.simplefilter("ignore", NotGeoreferencedWarning)
+        tiff, place = (Path(scratch, "mask.tif"), {}) if png else (partial.absolute(), found.georeference)
+        try:
+            with rasterio.Env(GDAL_CACHEMAX=32, GDAL_PAM_ENABLED=False):
+                with rasterio.open(tiff, "w", "GTiff", width, height, 1, **options, **place) as raster:
+                    for top in range(0, height, MASK_ROWS):
+                        rows = found.mask_rows(top, min(top + MASK_ROWS, height)).view(np.uint8) * np.uint8(255)
+                        raster.write(rows, 1, window=Window(0, top, width, len(rows)))
+                if png:
+                    rasterio.shutil.copy(tiff, partial.absolute(), "PNG", zlevel=1)
+        except CPLE_BaseError as error:
+            raise OutputError(f"{error}") from error
+
+
+def _check_suffix(path: Path, suffixes: tuple[str, ...]) -> None:
+    if path.suffix.lower() not in suffixes:
+        raise InputError(f"{path}: end the name with {', '.join(suffixes)}")
+
+
+def _reduced(strips: Iterable[Strip], shape: tuple[int, int], factor: int) -> Image.Image:
+    height, width = shape
+    picture = Image.new("RGB", (-(-width // factor), -(-height // factor)))
+    rest = Strip(0, 0, np.empty((0, width), np.uint8))
+    for strip in strips:
+        rest = paint([rest, strip], rest.top, 0, strip.bottom, width, np.uint8)
+        if ready := len(rest.values) - (strip.bottom % factor if strip.bottom < height else 0):
+            picture.paste(Image.fromarray(rest.values[:ready]).reduce(factor), (0, rest.top // factor))
+            rest = rest.rows(ready)
+    return picture
+
+
+def _label(draw: ImageDraw.ImageDraw, left: float, top: float, text: str) -> None:
+    draw.text((max(left, 0), max(top - 12, 0)), text, COLOUR, _font())
+
+
+@functools.cache
+def _font() -> ImageFont.FreeTypeFont | ImageFont.ImageFont:
+    return ImageFont.load_default(10)
+
+
+def _save(picture: Image.Image, path: Path) -> None:
     with replacing(path) as partial:
         picture.save(partial, compress_level=1, quality=90)

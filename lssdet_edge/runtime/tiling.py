@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from lssdet_edge.runtime.boxes import Boxes, Floats, area, concatenate, iou, suppress
 
-Network = Callable[[NDArray[np.uint8]], tuple[Floats, Floats]]
+Network = Callable[[NDArray[np.uint8]], tuple[Floats, ...]]
 
 
 class Pixels(Protocol):
@@ -37,6 +37,12 @@ def origins(length: int, tile: int) -> list[int]:
     return [index * (length - tile) // gaps for index in range(gaps + 1)]
 
 
+def run_padded(network: Network, pixels: NDArray[np.uint8], tile: int) -> tuple[Floats, ...]:
+    padded = np.zeros((1, 1, tile, tile), np.uint8)
+    padded[0, 0, : pixels.shape[0], : pixels.shape[1]] = pixels
+    return network(padded)
+
+
 def detect(image: Pixels, network: Network, tile: int, conf: float) -> Boxes:
     """Every target in a 2-D image, best first."""
     height, width = image.shape
@@ -49,9 +55,7 @@ def detect(image: Pixels, network: Network, tile: int, conf: float) -> Boxes:
 
 def _detect_window(image: Pixels, window: NDArray[np.integer], network: Network, tile: int, conf: float) -> Boxes:
     x1, y1, x2, y2 = window.tolist()
-    padded = np.zeros((1, 1, tile, tile), np.uint8)
-    padded[0, 0, : y2 - y1, : x2 - x1] = image[y1:y2, x1:x2]
-    boxes, scores = network(padded)
+    boxes, scores = run_padded(network, image[y1:y2, x1:x2], tile)
     found = suppress(boxes[0], scores[0], conf)
     inside = _clip(found.xyxy + (x1, y1, x1, y1), window)
     return Boxes(inside, found.scores, found.classes).take(area(inside) > 0)

@@ -1,32 +1,29 @@
-"""Detections as GeoJSON, CSV or COCO JSON. Each format takes the results by image name, and gives text."""
+"""Contacts as GeoJSON, CSV or COCO JSON. Each format takes the results by source name, and gives text."""
 
 from __future__ import annotations
 
 import csv
 import io
 import json
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import PurePath
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 if TYPE_CHECKING:
     from lssdet_edge.runtime.detector import Detections
 
-    Results = Mapping[str, Detections]
+Record = tuple[list[float] | None, dict[str, Any]]  # a contact's position, if it has one, and its properties
 
 
-def _contacts(results: Results) -> Iterator[tuple[list[float] | None, dict[str, Any]]]:
-    """Each contact's position, if it has one, and its properties."""
-    for image, found in results.items():
-        nothing = [None] * len(found)
-        positions = nothing if found.lonlat is None else found.lonlat.round(7).tolist()
-        sizes = nothing if found.size_m is None else found.size_m.round(1).tolist()
-        columns = (positions, found.classes.tolist(), found.scores.tolist(), found.xyxy.round(2).tolist(), sizes)
-        for position, label, score, box, size in zip(*columns, strict=True):
-            yield (
-                position,
-                {"image": image, "class": found.names[label], "score": round(score, 4), "box": box, "size_m": size},
-            )
+class Found(Protocol):
+    def records(self, source: str) -> Iterator[Record]: ...
+
+
+Results = Mapping[str, Found]
+
+
+def _contacts(results: Results) -> Iterator[Record]:
+    return (record for source, found in results.items() for record in found.records(source))
 
 
 def as_geojson(results: Results) -> str:
@@ -37,13 +34,14 @@ def as_geojson(results: Results) -> str:
     return json.dumps({"type": "FeatureCollection", "features": features}) + "\n"
 
 
-def as_csv(results: Results) -> str:
+def as_csv(results: Results, columns: Sequence[str]) -> str:
     text = io.StringIO()
     writer = csv.writer(text)
-    writer.writerow(["image", "class", "score", "x1", "y1", "x2", "y2", "longitude", "latitude", "size_m"])
+    writer.writerow(columns)
     for point, row in _contacts(results):
-        names = map(_inert, (row["image"], row["class"]))
-        writer.writerow([*names, row["score"], *row["box"], *(point or (None, None)), row["size_m"]])
+        spread = [*row["box"], *(point or (None, None))]
+        row |= dict(zip(("x1", "y1", "x2", "y2", "longitude", "latitude"), spread, strict=True))
+        writer.writerow([_inert(row[name]) if isinstance(row[name], str) else row[name] for name in columns])
     return text.getvalue()
 
 
@@ -52,7 +50,7 @@ def _inert(text: str) -> str:
     return f"'{text}" if text.lstrip().startswith(("=", "+", "-", "@")) else text
 
 
-def as_coco(results: Results) -> str:
+def as_coco(results: Mapping[str, Detections]) -> str:
     """Image ids are the file stems where those are distinct numbers, as in COCO and SSDD, and otherwise count up."""
     stems = [PurePath(image).stem for image in results]
     numbers = [int(stem) for stem in stems if stem.isdecimal()]
@@ -72,7 +70,3 @@ def as_coco(results: Results) -> str:
     ]
     categories = [{"id": number, "name": name} for name, number in names.items()]
     return json.dumps({"images": images, "annotations": annotations, "categories": categories}) + "\n"
-
-
-FORMATS: dict[str, Callable[[Results], str]] = {"geojson": as_geojson, "csv": as_csv, "coco": as_coco}
-SUFFIXES = {".geojson": "geojson", ".csv": "csv", ".json": "coco"}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 import rasterio.warp
@@ -11,10 +12,10 @@ from rasterio.control import GroundControlPoint
 from rasterio.io import DatasetReader
 from rasterio.transform import AffineTransformer, GCPTransformer
 
+from lssdet_edge.geodesy import wrap
+
 # (N, 2) x and y, with (0, 0) at the outer corner of the first pixel, to (N, 2) longitude and latitude.
 Locator = Callable[[NDArray[np.floating]], NDArray[np.float64]]
-
-EARTH_RADIUS = 6_371_009.0
 
 
 def locator(raster: DatasetReader) -> Locator | None:
@@ -29,7 +30,7 @@ def locator(raster: DatasetReader) -> Locator | None:
         return None
     if points and crs.is_geographic:
         # Longitudes must not jump at the antimeridian, or the spline runs the long way round.
-        points = [GroundControlPoint(p.row, p.col, points[0].x + _wrap(p.x - points[0].x), p.y) for p in points]
+        points = [GroundControlPoint(p.row, p.col, points[0].x + wrap(p.x - points[0].x), p.y) for p in points]
 
     def locate(pixels: NDArray[np.floating]) -> NDArray[np.float64]:
         if not len(pixels):
@@ -38,16 +39,12 @@ def locator(raster: DatasetReader) -> Locator | None:
         with GCPTransformer(points, tps=True) if points else AffineTransformer(affine) as transformer:
             x, y = transformer.xy(pixels[:, 1], pixels[:, 0], offset="ul")
         lon, lat = rasterio.warp.transform(crs, "EPSG:4326", x, y)
-        return np.column_stack([_wrap(np.array(lon)), lat])
+        return np.column_stack([wrap(np.array(lon)), lat])
 
     return locate
 
 
-def _wrap(degrees: NDArray[np.float64]) -> NDArray[np.float64]:
-    return (degrees + 180) % 360 - 180
-
-
-def distance(a: NDArray[np.float64], b: NDArray[np.float64]) -> NDArray[np.float64]:
-    """Metres between nearby points (N, 2), on a sphere: right to 0.6%."""
-    east = _wrap(a[:, 0] - b[:, 0]) * np.cos(np.radians(a[:, 1]))
-    return EARTH_RADIUS * np.radians(np.hypot(east, a[:, 1] - b[:, 1]))
+def georeference(raster: DatasetReader) -> dict[str, Any]:
+    """The arguments that put a new raster of the same size in the same place."""
+    points, crs = raster.gcps
+    return {"gcps": points, "crs": crs} if points else {"transform": raster.transform, "crs": raster.crs}

@@ -43,18 +43,18 @@ def check_range(sample: NDArray[np.float32]) -> None:
         )
 
 
-def fit_scaling(values: NDArray[np.float32], unit: str | None, metadata: str) -> Scaling:
+def fit_scaling(values: NDArray[np.float32], unit: str | None, metadata: str, usual_unit: str) -> Scaling:
     """The scaling for a scene, from some of its measured pixels. `metadata` is the band's description and unit."""
     if not values.size:
         return Scaling(unit or "amplitude", 0.0)
-    unit = unit or _unit(values, metadata)
+    unit = unit or _unit(values, metadata, usual_unit)
     sea = float(np.quantile(_amplitude(values, unit), SEA_QUANTILE))
     if not 0 < sea < np.inf:
         raise InputError(f"its values, around {np.median(values):.4g}, cannot be {unit}")
     return Scaling(unit, SEA_LEVEL / sea)
 
 
-def _unit(values: NDArray[np.float32], metadata: str) -> str:
+def _unit(values: NDArray[np.float32], metadata: str, usual_unit: str) -> str:
     words = set(re.findall("[a-z]+0?", metadata.lower()))
     if words & {"db", "decibel", "decibels"} or np.median(values) < 0:
         return "db"
@@ -64,6 +64,8 @@ def _unit(values: NDArray[np.float32], metadata: str) -> str:
         return "power"
     if (values == values.round()).all():  # the digital numbers of a detected product
         return "amplitude"
+    if usual_unit:
+        return usual_unit
     raise InputError("its positive values could be amplitude, power or dB: say which with --unit (unit= in Python)")
 
 

@@ -6,7 +6,7 @@ import os
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -20,7 +20,7 @@ from rasterio.windows import Window
 
 from lssdet_edge.errors import InputError
 from lssdet_edge.files import files_in
-from lssdet_edge.sar.geolocation import Locator, locator
+from lssdet_edge.sar.geolocation import Locator, georeference, locator
 from lssdet_edge.sar.radiometry import UNITS, check_range, fit_scaling, measured
 
 Source = str | os.PathLike[str] | NDArray[Any]
@@ -42,23 +42,25 @@ class Scene:
     read: Callable[[Slices], NDArray[np.uint8]]
     unit: str | None = None
     locate: Locator | None = None
+    georeference: dict[str, Any] = field(default_factory=dict)
 
     def __getitem__(self, slices: Slices) -> NDArray[np.uint8]:
         return self.read(slices)
 
 
 @contextmanager
-def open_scene(source: Source, unit: str | None = None) -> Iterator[Scene]:
+def open_scene(source: Source, unit: str | None = None, usual_unit: str = "") -> Iterator[Scene]:
+    """`usual_unit` settles what neither `unit` nor the source itself says."""
     if unit is not None and unit not in UNITS:
         raise InputError(f"the unit must be one of {', '.join(UNITS)}, not {unit!r}")
     if not isinstance(source, str | os.PathLike):
-        with _naming("the array"):
-            scene = _from_array(np.asanyarray(source), unit)
+        with naming(source):
+            scene = _from_array(np.asanyarray(source), unit, usual_unit)
         yield scene
         return
     with open_raster(Path(source)) as raster:
-        with _naming(source):
-            scene = _from_raster(raster, unit)
+        with naming(source):
+            scene = _from_raster(raster, unit, usual_unit)
         yield scene
 
 
@@ -92,14 +94,15 @@ def images_in(folder: Path) -> list[Path]:
 
 
 @contextmanager
-def _naming(source: object) -> Iterator[None]:
+def naming(source: Source) -> Iterator[None]:
+    """Puts the source's name before the message of an InputError."""
     try:
         yield
     except InputError as error:
-        raise InputError(f"{source}: {error}") from None
+        raise InputError(f"{source if isinstance(source, str | os.PathLike) else 'the array'}: {error}") from None
 
 
-def _from_array(array: NDArray[Any], unit: str | None) -> Scene:
+def _from_array(array: NDArray[Any], unit: str | None, usual_unit: str) -> Scene:
     if array.ndim == 3 and array.shape[2] == 1:
         array = array[..., 0]
     if array.ndim == 3 and array.shape[2] in (3, 4) and array.dtype == np.uint8:
@@ -108,10 +111,10 @@ def _from_array(array: NDArray[Any], unit: str | None) -> Scene:
         raise InputError(f"must be 2-D numbers or (H, W, 3) uint8, not {array.dtype} of shape {array.shape}")
     if np.ma.isMaskedArray(array):
         array = np.ma.filled(array, 0)
-    return _scaled((len(array), array.shape[1]), array.dtype.name, array.__getitem__, unit)
+    return _scaled((len(array), array.shape[1]), array.dtype.name, array.__getitem__, unit, usual_unit)
 
 
-def _from_raster(raster: DatasetReader, unit: str | None) -> Scene:
+def _from_raster(raster: DatasetReader, unit: str | None, usual_unit: str) -> Scene:
     height, width = raster.shape
     if height * width > MAX_PIXELS:
         raise InputError(f"{width} x {height} is more than the limit of {MAX_PIXELS // 10**9} gigapixels")
@@ -141,7 +144,8 @@ def _from_raster(raster: DatasetReader, unit: str | None) -> Scene:
         return values
 
     metadata = f"{raster.descriptions[0] or ''} {raster.units[0] or ''}"
-    return _scaled((height, width), dtype, read, unit, metadata, locator(raster))
+    scene = _scaled((height, width), dtype, read, unit, usual_unit, metadata)
+    return replace(scene, locate=locate, georeference=georeference(raster)) if (locate := locator(raster)) else scene
 
 
 def _scaled(
@@ -149,20 +153,20 @@ def _scaled(
     dtype: str,
     read: Callable[[Slices], NDArray[Any]],
     unit: str | None,
+    usual_unit: str,
     metadata: str = "",
-    locate: Locator | None = None,
 ) -> Scene:
     if "complex" in dtype:
         raise InputError("holds complex (SLC) samples: give a detected product such as GRD")
     if dtype == "uint8":
-        return Scene(shape, read, None, locate)
+        return Scene(shape, read)
 
     def floats(slices: Slices) -> NDArray[np.float32]:
         with np.errstate(over="ignore"):  # the lowest float64 is a common fill value
             return read(slices).astype(np.float32, copy=False)
 
-    scaling = fit_scaling(_sample(floats, shape), unit, metadata)
-    return Scene(shape, lambda slices: scaling(floats(slices)), scaling.unit, locate)
+    scaling = fit_scaling(_sample(floats, shape), unit, metadata, usual_unit)
+    return Scene(shape, lambda slices: scaling(floats(slices)), scaling.unit)
 
 
 def _sample(read: Callable[[Slices], NDArray[np.float32]], shape: tuple[int, int]) -> NDArray[np.float32]:

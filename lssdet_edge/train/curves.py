@@ -1,4 +1,4 @@
-"""A run's history as a picture."""
+"""A run's history and a model's ROC curve, as pictures."""
 
 from __future__ import annotations
 
@@ -7,11 +7,14 @@ from pathlib import Path
 from matplotlib.figure import Figure
 
 from lssdet_edge.files import replacing
+from lssdet_edge.runtime.boxes import Floats
 
 
 def draw_curves(history: list[dict[str, float]], path: Path) -> None:
     figure = Figure(figsize=(10, 4), layout="constrained")
-    panels = {"Training loss": ("score loss", "box loss"), "Validation (%)": ("AP", "AP50", "AP75")}
+    logged = [name for name in history[-1] if name != "step"]
+    losses = [name for name in logged if name.endswith("loss")]
+    panels = {"Training loss": losses, "Validation (%)": [name for name in logged if name not in losses]}
     for axes, (title, names) in zip(figure.subplots(1, 2), panels.items(), strict=True):
         for name in names:
             rows = [row for row in history if name in row]
@@ -19,5 +22,20 @@ def draw_curves(history: list[dict[str, float]], path: Path) -> None:
         axes.set(title=title, xlabel="step")
         axes.grid(alpha=0.3)
         axes.legend()
+    _save(figure, path)
+
+
+def draw_roc(false_rate: Floats, true_rate: Floats, title: str, path: Path) -> None:
+    """Twice: seabed is 99% of the pixels, so all that matters is crowded against the left edge of the plain plot."""
+    figure = Figure(figsize=(10, 4.5), layout="constrained")
+    figure.suptitle(title, parse_math=False)
+    for axes, scale, lowest in zip(figure.subplots(1, 2), ("linear", "log"), (-0.02, 1e-5), strict=True):
+        axes.plot(false_rate, true_rate)
+        axes.set(xscale=scale, xlim=(lowest, 1.02), ylim=(0, 1.02), xlabel="1 - SP", ylabel="SE")
+        axes.grid(alpha=0.3)
+    _save(figure, path)
+
+
+def _save(figure: Figure, path: Path) -> None:
     with replacing(path) as partial:
         figure.savefig(partial, dpi=100)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from faster_coco_eval import COCO, COCOeval_faster
@@ -21,6 +21,8 @@ COCO_NAMES = ("AP", "AP50", "AP75", "APs", "APm", "APl")
 @dataclass(frozen=True)
 class Evaluation:
     """Figures are percentages. A COCO figure is None where the labels have no box of that size."""
+
+    HEADLINE: ClassVar = ("AP", "recall")
 
     coco: dict[str, float | None]
     scores: Floats  # of all detections, best first

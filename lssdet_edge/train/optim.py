@@ -20,7 +20,7 @@ MOMENTUM = 0.9
 
 class Muon(torch.optim.Optimizer):
     def __init__(self, parameters: list[Tensor], lr: float):
-        super().__init__(parameters, {"lr": lr})
+        super().__init__([{"params": parameters}], {"lr": lr})  # as a group, which may be empty
 
     @torch.no_grad()
     def step(self, closure: Any = None) -> Any:
@@ -46,8 +46,10 @@ def orthogonalise(matrix: Tensor) -> Tensor:
 
 
 def make_optimisers(network: nn.Module, lr: float) -> list[torch.optim.Optimizer]:
-    dense: list[Tensor] = [m.conv.weight for m in network.modules() if isinstance(m, Conv) and m.conv.groups == 1]
-    rest = [p for p in network.parameters() if all(p is not weight for weight in dense)]
+    """For the parameters that require a gradient."""
+    layers = [m.conv for m in network.modules() if isinstance(m, Conv) and m.conv.groups == 1]
+    dense: list[Tensor] = [layer.weight for layer in layers if layer.weight.requires_grad]
+    rest = [p for p in network.parameters() if p.requires_grad and all(p is not weight for weight in dense)]
     groups = [
         {"params": [p for p in rest if p.ndim == 4], "weight_decay": WEIGHT_DECAY},
         {"params": [p for p in rest if p.ndim != 4], "weight_decay": 0.0},

@@ -10,20 +10,26 @@ from numpy.typing import NDArray
 
 from lssdet_edge.runtime import tiling
 from lssdet_edge.runtime.boxes import Floats
+from lssdet_edge.runtime.stitching import stitch, strips_of
 from lssdet_edge.train.labels import Sample
+from lssdet_edge.train.mask_metrics import MaskEvaluation, evaluate_masks
 from lssdet_edge.train.metrics import SCORE_FLOOR, Evaluation, evaluate
+
+Scored = Evaluation | MaskEvaluation
 
 
 def on_arrays(network: torch.nn.Module) -> tiling.Network:
     device = next(network.parameters()).device
 
     @torch.no_grad()
-    def run(tiles: NDArray[np.uint8]) -> tuple[Floats, Floats]:
-        boxes, scores = network(torch.from_numpy(tiles).to(device))
-        return boxes.cpu().numpy(), scores.cpu().numpy()
+    def run(tiles: NDArray[np.uint8]) -> tuple[Floats, ...]:
+        return tuple(output.cpu().numpy() for output in network(torch.from_numpy(tiles).to(device)))
 
     return run
 
 
-def score(network: tiling.Network, samples: Sequence[Sample], tile: int) -> Evaluation:
-    return evaluate(samples, lambda sample: tiling.detect(sample.pixels(), network, tile, SCORE_FLOOR))
+def score(network: tiling.Network, samples: Sequence[Sample], tile: int, min_area: int | None = None) -> Scored:
+    """`min_area` is a segmenter's smallest contact, and None for a detector."""
+    if min_area is None:
+        return evaluate(samples, lambda sample: tiling.detect(sample.pixels(), network, tile, SCORE_FLOOR))
+    return evaluate_masks(samples, lambda sample: stitch(strips_of(sample.pixels()), network, tile), min_area)

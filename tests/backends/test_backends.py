@@ -55,8 +55,8 @@ def test_a_cut_off_file_is_refused_by_name(bundle, name):
 
 
 def test_a_newer_format_is_refused(bundle):
-    (bundle / "manifest.json").write_text(json.dumps({"format": 2}))
-    with pytest.raises(LssDetError, match="format 2 needs a newer"):
+    (bundle / "manifest.json").write_text(json.dumps({"format": 3}))
+    with pytest.raises(LssDetError, match="format 3 needs a newer"):
         Detector(bundle)
 
 
@@ -83,6 +83,7 @@ sys.addaudithook(refuse)
 import numpy, lssdet_edge
 for backend in ("openvino", "onnxruntime"):
     lssdet_edge.Detector(backend=backend)(numpy.zeros((9, 9), "uint8"))
+    lssdet_edge.Segmenter(backend=backend)(numpy.ones((9, 9), "uint8"))
 print([name for name in sys.modules if "telemetry" in name])
 """
     # Both vendors' reporting turns itself off in CI, and leaves an identifier in the home folder when it is on.

@@ -10,9 +10,13 @@ import pytest
 from lssdet_edge import LssDetError, models
 from lssdet_edge.bundle import Bundle
 from lssdet_edge.export import engine, verify
+from lssdet_edge.export.capture import to_onnx
+from lssdet_edge.export.lower import lower
 from lssdet_edge.export.quantise import make_symmetric
+from lssdet_edge.export.simplify import simplify
 from lssdet_edge.sar.synthetic import generate
 from lssdet_edge.train.scoring import on_arrays, score
+from tests.ops.checks import untrained
 from tests.samples import write_coco
 
 needs_rtx = pytest.mark.skipif(not importlib.util.find_spec("tensorrt_rtx"), reason="needs tensorrt-rtx")
@@ -58,21 +62,22 @@ def test_the_symmetric_form_has_signed_activations_and_no_zero_point():
 @pytest.mark.parametrize(
     ("damage", "message"),
     [
-        (lambda boxes, scores: (boxes, scores * 0.3), r"loses -?0\.\d AP and [1-9]\d+\.\d points of recall"),
-        (lambda boxes, scores: (boxes + 2, scores), r"loses [1-9]\d*\.\d AP"),
+        (lambda boxes, scores: (boxes, scores * 0.3), r"loses -?0\.\d points of AP and [1-9]\d+\.\d points of recall"),
+        (lambda boxes, scores: (boxes + 2, scores), r"loses [1-9]\d*\.\d points of AP"),
     ],
     ids=["scores sink", "boxes move"],
 )
 def test_a_graph_that_loses_ap_or_recall_is_refused(damage, message):
-    network, samples = on_arrays(models.load("lssdet-edge")), verify.generated_samples(320)[:8]
+    manifest = replace(Bundle.open("lssdet-edge").manifest, tile=320, threshold=0.4)
+    network, samples = on_arrays(models.load("lssdet-edge")), verify.generated_samples(manifest)[:8]
     baseline = score(network, samples, 320)
-    verify.check_accuracy(network, baseline, samples, "int8", 320, 0.4)
+    verify.check_accuracy(network, baseline, samples, "int8", manifest)
     with pytest.raises(LssDetError, match=message):
-        verify.check_accuracy(lambda tiles: damage(*network(tiles)), baseline, samples, "int8", 320, 0.4)
+        verify.check_accuracy(lambda tiles: damage(*network(tiles)), baseline, samples, "int8", manifest)
 
 
 def test_a_refused_export_leaves_the_old_file(lssdet, tmp_path, monkeypatch):
-    samples = verify.generated_samples(608)[:2]
+    samples = verify.generated_samples(Bundle.open("lssdet-edge").manifest)[:2]
     monkeypatch.setattr(verify, "generated_samples", lambda _: [replace(s, xyxy=s.xyxy + 99) for s in samples])
     (path := tmp_path / "model.onnx").write_text("old")
     status, _, err = lssdet("export", "lssdet-edge", "--precision", "int8", "-o", path)
@@ -83,7 +88,13 @@ def test_a_refused_export_leaves_the_old_file(lssdet, tmp_path, monkeypatch):
 @needs_rtx
 @pytest.mark.parametrize(
     ("model", "precision"),
-    [("lssdet-edge", "fp32"), ("lssdet-edge", "fp16"), ("lssdet-edge", "int8"), ("lssdet", "fp16")],
+    [
+        ("lssdet-edge", "fp32"),
+        ("lssdet-edge", "fp16"),
+        ("lssdet-edge", "int8"),
+        ("lssdet", "fp16"),
+        *(("sonar-small", precision) for precision in ("fp32", "fp16", "int8")),
+    ],
 )
 def test_tensorrt_rtx_builds_an_engine(lssdet, tmp_path, model, precision):
     path = tmp_path / "model.engine"
@@ -93,7 +104,13 @@ def test_tensorrt_rtx_builds_an_engine(lssdet, tmp_path, model, precision):
     assert status == 0, err
     plan = path.read_bytes()
     assert len(plan) > sum(parameter.numel() for parameter in models.load(model).parameters())
-    assert all(name in plan for name in (b"tiles", b"boxes", b"scores"))
+    assert all(name in plan for name in (b"tiles", b"scores"))
+
+
+@needs_rtx
+def test_tensorrt_rtx_builds_the_papers_dscnn():
+    graph = simplify(to_onnx(lower(untrained("dscnn")).half(), 500)).SerializeToString()
+    assert len(engine.build_engine(engine.find_tensorrt(["sm_86"]), graph, 500, 2, ["sm_86"])) > 2 * 10**6
 
 
 @needs_rtx

@@ -1,19 +1,23 @@
-"""Inputs for the kernels: the shapes that the models use on a 608 px tile, and awkward ones. Needs only torch."""
+"""Inputs for the kernels: the shapes that the models use, and awkward ones. Needs only torch."""
 
 import importlib
 from dataclasses import dataclass
 
 import torch
 
-from lssdet_edge import models
-from lssdet_edge.models.blocks import CSAT, Ghost
+from lssdet_edge import models, ops
+from lssdet_edge.models.blocks import CSAT, DilatedSeparable, Ghost
+from lssdet_edge.models.dscnn import Rise
 
 # The package exports each op under the name of its module.
-csat, ghost, strip_pool = (importlib.import_module(f"lssdet_edge.ops.{n}") for n in ("csat", "ghost", "strip_pool"))
+csat, dsconv, ghost, ms_pool, strip_pool = (importlib.import_module(f"lssdet_edge.ops.{name}") for name in ops.__all__)
 
 IMPLEMENTATIONS = {
     "csat": (csat.reference, csat.allocate, csat.fused),
     "ghost": (ghost.reference, ghost.allocate, ghost.fused),
+    "dsconv": (dsconv.reference, dsconv.allocate, dsconv.fused),
+    "ms_pool": (ms_pool.reference, ms_pool.allocate, ms_pool.fused),
+    "ms_pool_backward": (ms_pool.backward_reference, ms_pool.backward_allocate, ms_pool.backward_fused),
     "strip_pool": (strip_pool.reference, strip_pool.allocate, strip_pool.fused),
     "strip_pool_backward": (strip_pool.backward_reference, strip_pool.backward_allocate, strip_pool.backward_fused),
 }
@@ -27,7 +31,8 @@ class Case:
     layout: str = "channels_last"
 
     def __str__(self):
-        return "-".join([self.op, *("x".join(map(str, s)) for s in self.shapes[:2]), *self.options, self.layout])
+        shapes = ("x".join(map(str, shape)) for shape in self.shapes[: 3 if self.op == "dsconv" else 2])
+        return "-".join([self.op, *shapes, *map(str, self.options), self.layout])
 
     def arguments(self, dtype, device="cpu", batch=None):
         generator = torch.Generator().manual_seed(0)
@@ -62,34 +67,51 @@ def ghost_case(shape, half, kernel, activation, layout="channels_last"):
     return Case("ghost", (tuple(shape), *weights), (activation,), layout)
 
 
+def dsconv_case(shape, width, dilation, activation="relu", layout="channels_last"):
+    weights = ((shape[1], 1, 3, 3), (width, shape[1], 1, 1), (width,))
+    return Case("dsconv", (tuple(shape), *weights), (dilation, activation), layout)
+
+
+def ms_pool_case(shape, layout="channels_last"):
+    return Case("ms_pool", (tuple(shape),), layout=layout)
+
+
 def with_pooling(cases):
-    """Adds strip pooling and its backward on every map that CSAT is given."""
+    """Adds strip pooling and its backward on every map that CSAT is given, and MS-pooling's backward."""
     for case in cases:
         yield case
+        if case.op == "ms_pool":
+            batch, channels, height, width = case.shapes[0]
+            yield Case("ms_pool_backward", ((batch, channels, height // 2, width // 2),), (height, width), case.layout)
         if case.op == "csat":
             batch, channels, size, _ = case.shapes[0]
             yield Case("strip_pool", case.shapes[:1], layout=case.layout)
             yield Case("strip_pool_backward", ((batch, size, channels),), layout=case.layout)
 
 
-def model_cases():
+def model_cases(sonar_tile=64):
+    """The detectors' on a 608 px tile. The segmenters' tile is small by default, as the CPU twin is slow."""
     cases = []
 
     def record(block, inputs):
         shape = inputs[0].shape
         if isinstance(block, CSAT):
             cases.append(csat_case(*shape[:3], block.squeeze_weight.shape[1]))
+        elif isinstance(block, DilatedSeparable):
+            cases.append(dsconv_case(shape, block.pointwise.conv.out_channels, block.depthwise.dilation[0]))
+        elif isinstance(block, Rise):  # each skip is a map that was also pooled
+            cases.append(ms_pool_case(inputs[1].shape))
         else:
             conv = block.primary.conv
             cases.append(ghost_case(shape, conv.out_channels, conv.kernel_size[0], block.primary.act))
 
-    for name in ("lssdet-edge", "lssdet"):
+    for name, tile in {"lssdet-edge": 608, "lssdet": 608, "dscnn-slim": sonar_tile, "dscnn": sonar_tile}.items():
         network = models.build(name).eval()
         for block in network.modules():
-            if isinstance(block, CSAT | Ghost):
+            if isinstance(block, CSAT | Ghost | DilatedSeparable | Rise):
                 block.register_forward_pre_hook(record)
         with torch.no_grad():
-            network(torch.zeros(1, 1, 608, 608, dtype=torch.uint8))
+            network(torch.zeros(1, 1, tile, tile, dtype=torch.uint8))
     return list(with_pooling(dict.fromkeys(cases)))
 
 
@@ -109,6 +131,17 @@ AWKWARD = list(
             ghost_case((1, 8, 111, 1), 16, 1, "none"),
             ghost_case((2, 16, 6, 14), 8, 3, "relu", "misaligned"),
             ghost_case((2, 40, 13, 29), 33, 3, "hardswish", "strided"),
+            dsconv_case((1, 1, 1, 1), 1, 1, "none"),
+            dsconv_case((3, 5, 7, 15), 3, 2, "relu", "nchw"),
+            dsconv_case((1, 33, 1, 111), 65, 3, "hardswish"),
+            dsconv_case((1, 8, 111, 2), 12, 7, "none"),
+            dsconv_case((2, 16, 8, 8), 8, 1, "relu", "misaligned"),
+            dsconv_case((2, 40, 13, 17), 136, 2, "hardswish", "strided"),
+            ms_pool_case((1, 1, 2, 2)),
+            ms_pool_case((3, 5, 3, 111), "nchw"),
+            ms_pool_case((1, 8, 125, 2)),
+            ms_pool_case((2, 16, 6, 14), "misaligned"),
+            ms_pool_case((2, 24, 13, 10), "strided"),
         ]
     )
 )

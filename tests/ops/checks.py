@@ -4,11 +4,18 @@ import torch
 
 from lssdet_edge import models
 from lssdet_edge.export.lower import lower
-from tests.kernels.cases import csat_case, ghost_case, with_pooling
+from tests.kernels.cases import csat_case, dsconv_case, ghost_case, ms_pool_case, with_pooling
 
+ARCHITECTURES = ("lssdet-edge", "lssdet", "dscnn-slim", "dscnn")
 CASES = list(
     with_pooling(
-        [csat_case(2, 16, 5, 3), ghost_case((2, 8, 5, 7), 4, 1, "hardswish"), ghost_case((1, 3, 4, 4), 2, 3, "relu")]
+        [
+            csat_case(2, 16, 5, 3),
+            ghost_case((2, 8, 5, 7), 4, 1, "hardswish"),
+            ghost_case((1, 3, 4, 4), 2, 3, "relu"),
+            dsconv_case((2, 3, 5, 6), 4, 2, "hardswish"),
+            ms_pool_case((2, 3, 5, 6)),
+        ]
     )
 )
 
@@ -45,10 +52,10 @@ def replays_in_a_cuda_graph(case):
     assert torch.equal(result, op(*arguments))
 
 
-def untrained(architecture, classes=1, without=()):
+def untrained(architecture, classes=1, without=(), options=None):
     """A network whose every BatchNorm and bias matters to its output, unlike a fresh one's."""
     torch.manual_seed(0)
-    network = models.build(architecture, classes, without)
+    network = models.build(architecture, classes, without, options)
     for module in network.modules():
         if isinstance(module, torch.nn.BatchNorm2d):
             module.momentum = 1.0

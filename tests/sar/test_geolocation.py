@@ -4,7 +4,7 @@ import rasterio
 from rasterio import Affine
 from rasterio.control import GroundControlPoint
 
-from lssdet_edge.sar.geolocation import distance
+from lssdet_edge.geodesy import distance
 from lssdet_edge.sar.scene import open_scene
 from lssdet_edge.sar.synthetic import generate
 from tests.samples import EQUATOR, write_tiff

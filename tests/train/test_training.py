@@ -1,7 +1,9 @@
 import json
+import lzma
 import subprocess
 import sys
 import time
+from pathlib import Path
 
 import pytest
 import torch
@@ -9,7 +11,9 @@ from PIL import Image
 
 from lssdet_edge import LssDetError
 from lssdet_edge.train import labels, loop
-from tests.samples import write_coco
+from lssdet_edge.train.checkpoint import State
+from lssdet_edge.train.recipe import Recipe
+from tests.samples import write_coco, write_masks
 
 
 @pytest.fixture(scope="module")
@@ -37,23 +41,28 @@ def test_a_killed_run_resumes_and_ends_in_a_bundle_that_finds_ships(lssdet, data
     assert json.loads(out)["AP50"] > 50
 
 
-@pytest.mark.parametrize("architecture", ["lssdet-edge", "lssdet"])
-def test_a_resumed_run_is_bit_for_bit_an_unbroken_one(dataset, tmp_path, monkeypatch, architecture):
-    recipe = loop.Recipe(architecture, steps=4, batch=1, lr=1e-3, seed=1, tile=160)
-    parts = labels.load(dataset, ["test"]).split()
+@pytest.mark.parametrize(
+    ("architecture", "particles"), [("lssdet-edge", None), ("lssdet", None), ("dscnn-slim", None), ("dscnn-slim", 3)]
+)
+def test_a_resumed_run_is_bit_for_bit_an_unbroken_one(dataset, tmp_path, monkeypatch, architecture, particles):
+    recipe = Recipe(architecture, steps=4, batch=1, lr=1e-3, seed=1, tile=160, particles=particles)
+    if architecture == "dscnn-slim":
+        parts = labels.load(write_masks(tmp_path / "masks", 4), ["test"], task="segment").split()
+    else:
+        parts = labels.load(dataset, ["test"]).split()
 
     def run(folder):
         return loop.train(recipe, *parts, tmp_path / folder, torch.device("cpu")).state_dict()
 
-    def interrupted(network, state, *rest, step=loop._step):
+    def interrupted(state, path, save=State.save):
+        save(state, path)
         if state.step == 2:
             raise KeyboardInterrupt
-        return step(network, state, *rest)
 
     unbroken = run("a")
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
         patch.setattr(loop, "SAVE_SECONDS", 0)
-        patch.setattr(loop, "_step", interrupted)
+        patch.setattr(State, "save", interrupted)
         run("b")
     torch.testing.assert_close(run("b"), unbroken, rtol=0, atol=0)
 
@@ -62,7 +71,7 @@ def test_another_runs_checkpoint_is_left_alone(dataset, tmp_path, device):
     parts = labels.load(dataset, ["test"]).split()
 
     def run(seed):
-        loop.train(loop.Recipe("lssdet-edge", 2, 1, 1e-3, seed, 160), *parts, tmp_path, torch.device(device))
+        loop.train(Recipe("lssdet-edge", 2, 1, 1e-3, seed, 160), *parts, tmp_path, torch.device(device))
 
     run(seed=0)
     saved = (checkpoint := tmp_path / loop.CHECKPOINT).read_bytes()
@@ -72,6 +81,15 @@ def test_another_runs_checkpoint_is_left_alone(dataset, tmp_path, device):
     checkpoint.write_bytes(saved[:5000])
     with pytest.raises(LssDetError, match="not a readable checkpoint"):
         run(seed=0)
+
+
+def test_a_checkpoint_of_release_0_1_resumes(dataset, tmp_path):
+    """It was stopped at step 2 of 4. Its larger tensors were then zeroed, so that it packs small."""
+    stored = Path(__file__).with_name("checkpoint-0.1.safetensors.xz")
+    (tmp_path / loop.CHECKPOINT).write_bytes(lzma.decompress(stored.read_bytes()))
+    recipe = Recipe("lssdet-edge", steps=4, batch=1, lr=1e-3, seed=1, tile=160)
+    network = loop.train(recipe, *labels.load(dataset, ["test"]).split(), tmp_path, torch.device("cpu"))
+    assert network.stage32[0].conv.weight.abs().max() < 1e-3
 
 
 def test_the_default_model_meets_its_target_on_ssdd(lssdet, data):

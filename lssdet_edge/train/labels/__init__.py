@@ -1,4 +1,4 @@
-"""Finds and reads COCO, VOC and YOLO labels. docs/training.md lists the layouts."""
+"""Finds and reads labels: COCO, VOC and YOLO for a detector, and masks or LabelMe for a segmenter."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ from lssdet_edge.files import files_in
 from lssdet_edge.sar.scene import images_in
 from lssdet_edge.train.labels.coco import read_coco
 from lssdet_edge.train.labels.dataset import Dataset, Sample, read_lines
+from lssdet_edge.train.labels.masks import MASK_FOLDERS, read_masks
 from lssdet_edge.train.labels.voc import annotation_files, read_voc
 from lssdet_edge.train.labels.yolo import folder_names, read_yaml, read_yolo
 
@@ -19,27 +20,33 @@ __all__ = ["Dataset", "Sample", "load", "load_part"]
 SPELLINGS = {"train": ("train",), "val": ("val", "valid"), "test": ("test",)}
 
 
-def load(path: Path, parts: Sequence[str], unit: str | None = None) -> Dataset:
+def load(path: Path, parts: Sequence[str], unit: str | None = None, task: str = "detect") -> Dataset:
     """The first of `parts` that a split data set has, or all of one that is not split."""
     if not path.exists():
         raise InputError(f"{path}: no such file or folder")
     for part in parts:
-        if dataset := load_part(path, part, unit):
+        if dataset := load_part(path, part, unit, task):
             return dataset
-    if others := [part for part in SPELLINGS if part not in parts and load_part(path, part)]:
+    if others := [part for part in SPELLINGS if part not in parts and load_part(path, part, task=task)]:
         raise InputError(f"{path}: has no {' or '.join(parts)} part, only {', '.join(others)}; name the labels to use")
-    return _with_unit(_whole(path), unit)
+    return _with_unit(_whole(path) if task == "detect" else read_masks(path), unit)
 
 
-def load_part(path: Path, part: str, unit: str | None = None) -> Dataset | None:
+def load_part(path: Path, part: str, unit: str | None = None, task: str = "detect") -> Dataset | None:
     for name in SPELLINGS[part]:
-        if dataset := _part(path, name):
+        if dataset := (_part if task == "detect" else _mask_part)(path, name):
             return _with_unit(dataset, unit)
     return None
 
 
 def _with_unit(dataset: Dataset, unit: str | None) -> Dataset:
     return replace(dataset, samples=[replace(sample, unit=unit) for sample in dataset.samples])
+
+
+def _mask_part(path: Path, name: str) -> Dataset | None:
+    if (images := path / "images" / name).is_dir():
+        return read_masks(images, images, [path / each / name for each in MASK_FOLDERS if (path / each).is_dir()])
+    return read_masks(path / name) if (path / name).is_dir() else None
 
 
 def _part(path: Path, name: str) -> Dataset | None:

@@ -15,27 +15,35 @@ from numpy.typing import NDArray
 from lssdet_edge.errors import InputError
 from lssdet_edge.runtime.boxes import Floats
 from lssdet_edge.sar.scene import open_scene
+from lssdet_edge.sonar.strips import Strip, paint
 
 VALIDATION_SHARE = 10  # one image in this many
 
 
 @dataclass(frozen=True)
 class Sample:
-    """`crowds` (M, 5) are COCO's crowd regions, each a box and a class: no targets, but no false alarms either."""
+    """`crowds` (M, 5) are COCO's crowd regions, each a box and a class: no targets, but no false alarms either.
+
+    `blobs` is the mask inside each box, where the labels are masks.
+    """
 
     image: Path | NDArray[np.uint8]
     xyxy: Floats
     classes: NDArray[np.integer]
     crowds: Floats = field(default_factory=lambda: np.empty((0, 5)))
     unit: str | None = None
+    blobs: list[Strip] | None = None
 
     @property
     def name(self) -> str:
         return self.image.name if isinstance(self.image, Path) else ""
 
     def pixels(self) -> NDArray[np.uint8]:
-        with open_scene(self.image, self.unit) as scene:
+        with open_scene(self.image, self.unit, "" if self.blobs is None else "amplitude") as scene:
             return scene[:, :]
+
+    def mask(self, shape: tuple[int, ...]) -> NDArray[np.bool_]:
+        return paint(self.blobs or [], 0, 0, shape[0], shape[1], bool).values
 
 
 @dataclass(frozen=True)
@@ -48,6 +56,8 @@ class Dataset:
         digest = hashlib.sha256(repr(self.classes).encode())
         for sample in self.samples:
             digest.update(sample.name.encode() + np.column_stack([sample.xyxy, sample.classes]).round(2).tobytes())
+            for blob in sample.blobs or []:
+                digest.update(blob.values.tobytes())
         return digest.hexdigest()[:12]
 
     def split(self) -> tuple[Dataset, Dataset]:
@@ -55,7 +65,7 @@ class Dataset:
         order = sorted(self.samples, key=lambda sample: hashlib.sha256(sample.name.encode()).digest())
         labelled = [sample for sample in order if len(sample.xyxy)]
         if len(labelled) < 2:
-            raise InputError(f"{self.source}: needs two images with boxes, to train on one and validate on the other")
+            raise InputError(f"{self.source}: needs two images with targets, to train on one and validate on the other")
         empty = [sample for sample in order if not len(sample.xyxy)]
         held = labelled[: max(1, len(labelled) // VALIDATION_SHARE)] + empty[: len(empty) // VALIDATION_SHARE]
         held_ids = set(map(id, held))

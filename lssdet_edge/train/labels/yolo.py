@@ -43,7 +43,9 @@ def read_yolo(images: list[Path], names: Mapping[int, str], source: Path) -> Dat
     """An image with no label file has no targets."""
     files = {image: _label_file(image) for image in images}
     if not any(files.values()):
-        raise InputError(f"{source}: holds no COCO, VOC or YOLO labels with their images")
+        raise InputError(
+            f"{source}: holds no COCO, VOC or YOLO labels with their images; masks need --model dscnn-slim"
+        )
     labelled = {image: _labels(image, file, names) if file else [] for image, file in files.items()}
     return assemble(labelled, source, names.values())
 

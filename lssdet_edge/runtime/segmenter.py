@@ -1,0 +1,139 @@
+"""The Python entry to side-scan sonar."""
+
+from __future__ import annotations
+
+import logging
+import math
+import os
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lssdet_edge import geodesy
+from lssdet_edge.errors import InputError, ModelError
+from lssdet_edge.runtime.loaded import LoadedModel
+from lssdet_edge.runtime.segmentation import Segmentation
+from lssdet_edge.runtime.stitching import stitch, strips_of
+from lssdet_edge.runtime.zoom import Zoomed
+from lssdet_edge.sar.scene import Scene, Source, naming, open_scene
+from lssdet_edge.sonar.blobs import Grouper
+from lssdet_edge.sonar.contacts import Contact, Logbook, centroid, describe
+from lssdet_edge.sonar.pings import PingCounts
+from lssdet_edge.sonar.strips import Strip
+from lssdet_edge.sonar.track import ASSUMED_SPEED
+from lssdet_edge.sonar.waterfall import Rows, draw
+from lssdet_edge.sonar.xtf import read_xtf
+
+log = logging.getLogger(__name__)
+
+
+class Segmenter(LoadedModel):
+    """Finds targets in side-scan images and XTF recordings of any size.
+
+    `model` is a shipped name or the path of a bundle. `conf` is the score from which a pixel is target, or None for
+    the model's own. `backend` and `precision` keep what was chosen. `threads` is None for every core.
+    """
+
+    task = "segment"
+
+    def __init__(
+        self,
+        model: str | os.PathLike[str] = "sonar-small",
+        backend: str = "auto",
+        conf: float | None = None,
+        *,
+        precision: str = "auto",
+        threads: int | None = None,
+    ):
+        super().__init__(model, backend, conf, precision, threads)
+
+    def __call__(
+        self,
+        source: Source,
+        unit: str | None = None,
+        *,
+        pixel_size: float | None = None,
+        crs: str | None = None,
+        frequency: float | None = None,
+    ) -> Segmentation:
+        """`source` is an XTF, JPEG, PNG or TIFF file, or an array.
+
+        For an image: `pixel_size`, in metres, where it has no georeferencing, and `unit` if its values are not
+        amplitudes. For XTF: the `crs` of fixes in metres, and the `frequency` in kHz where there are several.
+        """
+        for name, value in (("pixel_size", pixel_size), ("frequency", frequency)):
+            if value is not None and not 0 < value < math.inf:
+                raise InputError(f"{name} must be above 0, not {value}")
+        if not isinstance(source, str | os.PathLike) or Path(source).suffix.lower() != ".xtf":
+            return self._image(source, unit, pixel_size)
+        if (pixel := self.manifest.pixel_size) is None:
+            raise ModelError(
+                f"{source}: this model does not know its ground scale; repeat its training command with --pixel-size"
+            )
+        found = self._line(lambda counts: draw(read_xtf(Path(source), counts, crs, frequency), pixel, counts), pixel)
+        if found.pings and found.pings.without_speed:
+            guessed = found.pings.without_speed
+            log.warning("%s: %d pings have no fix and no speed, so %g m/s was assumed", source, guessed, ASSUMED_SPEED)
+        return found
+
+    def _blobs(self, strips: Iterable[Strip]) -> Iterator[Strip]:
+        grouper = Grouper(self.conf, self.manifest.min_area or 1)
+        for scores in stitch(strips, self.network, self.tile):
+            yield from grouper.push(scores)
+        yield from grouper.finish()
+
+    def _image(self, source: Source, unit: str | None, pixel_size: float | None) -> Segmentation:
+        def pixels() -> Iterator[Strip]:
+            with open_scene(source, unit, usual_unit="amplitude") as again:
+                yield from strips_of(again)
+
+        with open_scene(source, unit, usual_unit="amplitude") as scene:
+            given = _pixel_metres(scene) if pixel_size is None else np.full(2, float(pixel_size))
+            with naming(source):
+                zoomed = Zoomed(scene, given, self.manifest.pixel_size)
+            contacts = [
+                describe(blob, None if given is None else given * zoomed.step)
+                for blob in self._blobs(strips_of(zoomed))
+            ]
+            if scene.locate and contacts:
+                places = scene.locate(np.array([centroid(contact.blob) for contact in contacts]) * zoomed.step)
+                contacts = [
+                    replace(contact, lonlat=(x, y)) for contact, (x, y) in zip(contacts, places.tolist(), strict=True)
+                ]
+        return Segmentation(_ranked(contacts, zoomed.back), self.names[0], scene.shape, pixels, scene.georeference)
+
+    def _line(self, waterfall: Callable[[PingCounts], Iterator[Rows]], pixel: float) -> Segmentation:
+        counts, logbook = PingCounts(), Logbook(pixel, self.tile)
+        left, right, bottom = 0, 1, 0
+
+        def strips() -> Iterator[Strip]:
+            nonlocal left, right, bottom
+            for strip, poses in waterfall(counts):
+                logbook.add(strip.top, poses)
+                left, right, bottom = min(left, strip.left), max(right, strip.right), strip.bottom
+                yield strip
+
+        def from_edge(strip: Strip) -> Strip:
+            return replace(strip, left=strip.left - left)
+
+        def pixels() -> Iterator[Strip]:
+            return (from_edge(strip) for strip, _ in waterfall(PingCounts()))
+
+        contacts = _ranked([logbook.contact(blob) for blob in self._blobs(strips())], from_edge)
+        return Segmentation(contacts, self.names[0], (bottom, right - left), pixels, pings=counts, track_column=-left)
+
+
+def _ranked(contacts: list[Contact], to_mask: Callable[[Strip], Strip]) -> list[Contact]:
+    return [replace(contact, blob=to_mask(contact.blob)) for contact in sorted(contacts, key=lambda each: -each.score)]
+
+
+def _pixel_metres(scene: Scene) -> NDArray[np.float64] | None:
+    """The width and height of the middle pixel."""
+    if scene.locate is None:
+        return None
+    middle, *neighbours = scene.locate(np.array([[0, 0], [1, 0], [0, 1]]) + np.divide(scene.shape[::-1], 2))
+    sizes = geodesy.distance(middle, np.array(neighbours))
+    return sizes if (sizes > 0).all() else None

@@ -1,0 +1,51 @@
+"""What differs between training a detector and training a segmenter."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from lssdet_edge.models.base import DetectionNetwork, SegmentationNetwork
+from lssdet_edge.train.batches import Batches
+from lssdet_edge.train.labels import Sample
+from lssdet_edge.train.loss import detection_loss
+from lssdet_edge.train.mask_batches import MaskBatches
+
+
+@dataclass(frozen=True)
+class Task:
+    batches: Callable[[Sequence[Sample], int, int], torch.utils.data.Dataset[tuple[Tensor, Tensor]]]
+    loss: Callable[[Any, Tensor, Tensor], dict[str, Tensor]]  # the parts, which are added up
+    figures: tuple[str, ...]  # of validation; the first chooses the best network
+    # The defaults of a run from scratch.
+    steps: int
+    batch: int
+    lr: float
+    tile: int
+
+
+def _box_loss(network: DetectionNetwork, tiles: Tensor, targets: Tensor) -> dict[str, Tensor]:
+    boxes, scores = network(tiles)
+    parts = detection_loss(boxes, scores, *network.cells(tiles.shape[-1], tiles.device), targets)
+    return dict(zip(("score loss", "box loss"), parts, strict=True))
+
+
+def _mask_loss(network: SegmentationNetwork, tiles: Tensor, masks: Tensor) -> dict[str, Tensor]:
+    """Targets are about 1% of the pixels. Cross-entropy alone would settle for missing the faint ones."""
+    logits = network.logits(tiles)
+    scores = logits.sigmoid()
+    return {
+        "pixel loss": 5 * F.binary_cross_entropy_with_logits(logits, masks),
+        "Dice loss": 1 - (2 * (scores * masks).sum() + 1) / (scores.sum() + masks.sum() + 1),
+    }
+
+
+TASKS = {
+    "detect": Task(Batches, _box_loss, ("AP", "AP50", "AP75"), steps=40_000, batch=16, lr=4e-3, tile=608),
+    "segment": Task(MaskBatches, _mask_loss, ("Dice", "Jaccard", "SE"), steps=8000, batch=8, lr=6e-3, tile=256),
+}
