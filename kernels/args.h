@@ -10,7 +10,6 @@ using Stream = void*;
 
 constexpr int kMaxStripChannels = 1024;
 constexpr int kMaxCsatHidden = 128;
-constexpr int kMaxDilation = 1024;
 
 // A square map (batch, size, size, channels). Strip i is row i of the first half of the channels, with column i
 // of the second half.
@@ -34,36 +33,17 @@ struct CsatArgs {
   void* out;
 };
 
-struct GhostArgs {
-  int batch, height, width, in_channels, half, kernel;
-  Activation activation;
-  const void* x;
-  const void *weight, *bias;              // (half, kernel, kernel, in_channels), (half)
-  const void *cheap_weight, *cheap_bias;  // (half, 3, 3), (half)
-  void* out;                              // (batch, height, width, 2 half)
-};
-
 struct MsPoolArgs {
   int batch, height, width, channels;  // of the map before pooling
   const void* in;                      // forward: that map; backward: the gradient of the pooled one
   void* out;                           // forward: the pooled map; backward: the gradient of the first
 };
 
-struct DsconvArgs {
-  int batch, height, width, in_channels, out_channels, dilation;
-  Activation activation;
-  const void *x, *depthwise;  // the second is (in_channels, 3, 3)
-  const void *weight, *bias;  // (out_channels, in_channels), (out_channels)
-  void* out;
-};
-
 // Each enqueues one kernel, and throws std::runtime_error if CUDA refuses it.
 void strip_pool(const StripPoolArgs& args, Dtype dtype, Stream stream);
 void strip_pool_backward(const StripPoolArgs& args, Dtype dtype, Stream stream);
 void csat(const CsatArgs& args, Dtype dtype, Stream stream);
-void ghost(const GhostArgs& args, Dtype dtype, Stream stream);
 void ms_pool(const MsPoolArgs& args, Dtype dtype, Stream stream);
 void ms_pool_backward(const MsPoolArgs& args, Dtype dtype, Stream stream);
-void dsconv(const DsconvArgs& args, Dtype dtype, Stream stream);
 
 }  // namespace lssdet

@@ -14,6 +14,8 @@ namespace lssdet {
 
 namespace py = pybind11;
 
+inline Stream as_stream(uintptr_t stream) { return reinterpret_cast<Stream>(stream); }
+
 struct Array {
   std::string name;
   void* data;

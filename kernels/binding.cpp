@@ -1,12 +1,11 @@
 // lssdet_edge._C: validates device arrays and launches. It links neither libtorch nor a shared CUDA runtime.
 #include "array.h"
+#include "engine_binding.h"
 
 namespace lssdet {
 namespace {
 
 using py::handle;
-
-Stream as_stream(uintptr_t stream) { return reinterpret_cast<Stream>(stream); }
 
 StripShape strip_shape(const Array& map) {
   if (map.shape[1] != map.shape[2]) map.fail("must be square, not " + Array::text(map.shape));
@@ -46,21 +45,6 @@ void bind_csat(handle x, handle squeeze_weight, handle squeeze_bias, handle mix_
        map.dtype, as_stream(stream));
 }
 
-void bind_ghost(handle x, handle weight, handle bias, handle cheap_weight, handle cheap_bias, handle out,
-                Activation activation, uintptr_t stream) {
-  const Array map("x", x, 4), primary("weight", weight, 4);
-  const int batch = map.shape[0], height = map.shape[1], width = map.shape[2], channels = map.shape[3];
-  const int half = primary.shape[0], kernel = primary.shape[1];
-  if (kernel != 1 && kernel != 3) primary.fail("must be 1x1 or 3x3");
-  ghost({batch, height, width, channels, half, kernel, activation, map.data,
-         map.peer("weight", weight, {half, kernel, kernel, channels}),
-         map.peer("bias", bias, {half}),
-         map.peer("cheap_weight", cheap_weight, {half, 3, 3}),
-         map.peer("cheap_bias", cheap_bias, {half}),
-         map.peer("out", out, {batch, height, width, 2 * half})},
-        map.dtype, as_stream(stream));
-}
-
 // The data of `other`, which must have the shape of `map` once pooled.
 void* pooled_peer(const Array& map, const char* name, handle other) {
   if (map.shape[1] < 2 || map.shape[2] < 2) map.fail("must be 2 x 2 or more, not " + Array::text(map.shape));
@@ -80,22 +64,6 @@ void bind_ms_pool_backward(handle gradient, handle out, uintptr_t stream) {
   ms_pool_backward({s[0], s[1], s[2], s[3], pooled, map.data}, map.dtype, as_stream(stream));
 }
 
-void bind_dsconv(handle x, handle depthwise, handle weight, handle bias, handle out, int dilation,
-                 Activation activation, uintptr_t stream) {
-  const Array map("x", x, 4), pointwise("weight", weight, 2);
-  const int batch = map.shape[0], height = map.shape[1], width = map.shape[2], channels = map.shape[3];
-  const int out_channels = pointwise.shape[0];
-  if (dilation < 1 || dilation > kMaxDilation) {
-    throw py::value_error("dilation must be from 1 to " + std::to_string(kMaxDilation));
-  }
-  dsconv({batch, height, width, channels, out_channels, dilation, activation, map.data,
-          map.peer("depthwise", depthwise, {channels, 3, 3}),
-          map.peer("weight", weight, {out_channels, channels}),
-          map.peer("bias", bias, {out_channels}),
-          map.peer("out", out, {batch, height, width, out_channels})},
-         map.dtype, as_stream(stream));
-}
-
 }  // namespace
 
 PYBIND11_MODULE(_C, module) {
@@ -107,10 +75,9 @@ PYBIND11_MODULE(_C, module) {
   module.def("strip_pool", bind_strip_pool);
   module.def("strip_pool_backward", bind_strip_pool_backward);
   module.def("csat", bind_csat);
-  module.def("ghost", bind_ghost);
   module.def("ms_pool", bind_ms_pool);
   module.def("ms_pool_backward", bind_ms_pool_backward);
-  module.def("dsconv", bind_dsconv);
+  bind_engine(module);
 }
 
 }  // namespace lssdet

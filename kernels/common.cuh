@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <cstring>
 #include <initializer_list>
 #include <platform.cuh>
 
@@ -19,6 +20,12 @@ struct alignas(sizeof(T) * V) Pack {
   using Element = T;
   static constexpr int kSize = V;
   T at[V];
+
+  __device__ uint32_t word(int index) const {
+    uint32_t bits;
+    memcpy(&bits, reinterpret_cast<const char*>(at) + 4 * index, 4);
+    return bits;
+  }
 };
 
 // The float32 sums of one Pack's channels.
@@ -32,11 +39,6 @@ struct Sums {
     for (int v = 0; v < P::kSize; ++v) at[v] += weight * float(values.at[v]);
   }
 
-  __device__ void add(const P weights, const P values) {
-#pragma unroll
-    for (int v = 0; v < P::kSize; ++v) at[v] += float(weights.at[v]) * float(values.at[v]);
-  }
-
   __device__ P pack() const {
     P rounded;
 #pragma unroll
@@ -47,17 +49,16 @@ struct Sums {
 
 __host__ __device__ constexpr int ceil_div(int a, int b) { return a / b + (a % b != 0); }
 
-// Takes a block's number apart, fastest axis first. `rest` ends as the image's number.
-struct BlockIndex {
-  int rest = blockIdx.x;
+__device__ __forceinline__ int clamp_index(int index, int size) { return index < 0 ? 0 : index < size ? index : size - 1; }
 
-  // Where the block starts on an axis of `extent`, of which each block has `step`.
-  __device__ int next(int extent, int step) {
-    const int count = ceil_div(extent, step), index = rest % count;
-    rest /= count;
-    return index * step;
-  }
-};
+__device__ __forceinline__ float sigmoid(float x) { return 1.f / (1.f + expf(-x)); }
+
+// Every lane gets the result.
+__device__ __forceinline__ float warp_sum(float value) {
+#pragma unroll
+  for (int distance = kWarp / 2; distance > 0; distance /= 2) value += __shfl_xor_sync(0xffffffffu, value, distance);
+  return value;
+}
 
 template <typename T>
 __device__ __forceinline__ float load(const void* array, int index) {

@@ -11,9 +11,7 @@ template <typename T>
 __device__ float warp_layer(const void* weight, const void* bias, int output, const float* in, int inputs) {
   float sum = 0.f;
   for (int i = threadIdx.x % kWarp; i < inputs; i += kWarp) sum += load<T>(weight, output * inputs + i) * in[i];
-#pragma unroll
-  for (int distance = kWarp / 2; distance > 0; distance /= 2) sum += __shfl_xor_sync(0xffffffffu, sum, distance);
-  return activate(sum + load<T>(bias, output), Activation::kHardswish);
+  return activate(warp_sum(sum) + load<T>(bias, output), Activation::kHardswish);
 }
 
 template <typename P>
@@ -48,7 +46,7 @@ static __global__ void __launch_bounds__(kThreads) csat_kernel(const CsatArgs ar
     const float* in = mixed + channel / half * hidden;
     float sum = load<T>(args.expand_bias, channel);
     for (int i = 0; i < hidden; ++i) sum += load<T>(args.expand_weight, channel * hidden + i) * in[i];
-    gates[channel] = 1.f / (1.f + expf(-sum));
+    gates[channel] = sigmoid(sum);
   }
   __syncthreads();
 

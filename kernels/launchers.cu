@@ -1,9 +1,7 @@
 // Chooses each kernel's instantiation and grid.
-#include <numeric>
-
+#include "chain.cuh"
 #include "csat.cuh"
-#include "dsconv.cuh"
-#include "ghost.cuh"
+#include "decode.cuh"
 #include "ms_pool.cuh"
 
 namespace lssdet {
@@ -26,15 +24,6 @@ void csat(const CsatArgs& args, Dtype dtype, Stream stream) {
   });
 }
 
-void ghost(const GhostArgs& args, Dtype dtype, Stream stream) {
-  const int blocks = args.batch * ceil_div(args.height, kGhostOutRows) * ceil_div(args.width, kGhostOutColumns) *
-                     ceil_div(args.half, kTile);
-  with_pack(dtype, args.in_channels, {args.x, args.weight}, [&](auto pack) {
-    using P = decltype(pack);
-    launch(args.kernel == 3 ? ghost_kernel<P, 3> : ghost_kernel<P, 1>, blocks, kThreads, stream, args);
-  });
-}
-
 void ms_pool(const MsPoolArgs& args, Dtype dtype, Stream stream) {
   with_pack(dtype, args.channels, {args.in, args.out}, [&](auto pack) {
     const int pixels = args.batch * ceil_div(args.height / 2, kPoolRows) * (args.width / 2);
@@ -50,12 +39,25 @@ void ms_pool_backward(const MsPoolArgs& args, Dtype dtype, Stream stream) {
   });
 }
 
-void dsconv(const DsconvArgs& args, Dtype dtype, Stream stream) {
-  const int blocks = args.batch * ceil_div(args.height, kDsconvSide) * ceil_div(args.width, kDsconvSide) *
-                     ceil_div(args.out_channels, kDsconvChannels);
-  with_pack(dtype, std::gcd(args.in_channels, args.out_channels), {args.x, args.weight, args.out}, [&](auto pack) {
-    launch(dsconv_kernel<decltype(pack)>, blocks, kThreads, stream, args);
-  });
+Device current_device() { return query_device(); }
+
+void chain(const ChainArgs& args, int batch, int threads, int shared_bytes, Dtype dtype, bool aligned, Stream stream) {
+  const auto kernel = dtype == Dtype::kFloat16 ? aligned ? chain_kernel<__half, true> : chain_kernel<__half, false>
+                      : aligned                ? chain_kernel<float, true>
+                                               : chain_kernel<float, false>;
+  launch(kernel, batch * args.rows * args.columns, threads, stream, args, shared_bytes);
+}
+
+void tile_gains(const GainArgs& args, Stream stream) {
+  launch(tile_gains_kernel, args.windows.count, kGainThreads, stream, args);
+}
+
+void decode_boxes(const DecodeArgs& args, Stream stream) {
+  launch(decode_boxes_kernel, ceil_div(args.batch * cell_count(args), kThreads), kThreads, stream, args);
+}
+
+void decode_mask(const DecodeArgs& args, Stream stream) {
+  launch(decode_mask_kernel, ceil_div(args.batch * args.tile * args.tile, kThreads), kThreads, stream, args);
 }
 
 }  // namespace lssdet

@@ -20,7 +20,6 @@ struct PackIndex {
   }
 };
 
-__device__ __forceinline__ int clamp_index(int index, int size) { return index < 0 ? 0 : index < size ? index : size - 1; }
 __device__ __forceinline__ float pool_tap(int tap) { return tap == 0 || tap == 3 ? kFarTap : kNearTap; }
 
 template <typename P>

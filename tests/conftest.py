@@ -1,7 +1,11 @@
 import os
+import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
+
+from tests.kernels import host_build
 
 
 @pytest.fixture(scope="session")
@@ -24,6 +28,20 @@ def segmenter():
     from lssdet_edge import Segmenter
 
     return Segmenter()
+
+
+@pytest.fixture(scope="session")
+def binding(tmp_path_factory):
+    probe = ["g++", "-fsyntax-only", "-xc++", "-"]
+    if not shutil.which("g++") or subprocess.run(probe, input=b"_Float16 x;", capture_output=True).returncode:
+        pytest.skip("needs a g++ with _Float16: 12 on x86-64, 13 on Arm")
+    return host_build.compile_binding(tmp_path_factory.mktemp("binding"))
+
+
+@pytest.fixture(scope="session")
+def kernels(binding):
+    """`_C`, built for the CPU."""
+    return host_build.load(host_build.link(binding, binding.parent))
 
 
 @pytest.fixture(scope="session")

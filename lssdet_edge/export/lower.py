@@ -18,11 +18,17 @@ from lssdet_edge.models.lssdet import CSP, LCSP, WIDTHS, DecoupledHead, LssDet
 from lssdet_edge.models.shufflenet import Stage
 
 
-def lower(trained: TileNetwork) -> TileNetwork:
+def fold_norms(trained: TileNetwork) -> TileNetwork:
     network = copy.deepcopy(trained).eval()
     for layer in [module for module in network.modules() if isinstance(module, Conv)]:
         fixed(layer, *layer.folded())
-    if isinstance(network, LssDetEdge | DSCNN) and isinstance(network.stem, Focus):
+    return network
+
+
+def lower(trained: TileNetwork, row_focus: bool = True) -> TileNetwork:
+    """The CUDA engine has no use for `row_focus`, as it reads patches of pixels as channels by itself."""
+    network = fold_norms(trained)
+    if row_focus and isinstance(network, LssDetEdge | DSCNN) and isinstance(network.stem, Focus):
         network.stem = RowFocus(network.stem)
     if isinstance(network, LssDet):
         _lower_paper(network)

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 TILE_MULTIPLE = 32
+PLAIN_GAIN = 1 / 64  # of a segmenter without enhancement
 BRIGHTEST = 8.0  # times a tile's mean: where enhancement clips
 
 
@@ -72,7 +73,7 @@ class SegmentationNetwork(TileNetwork):
     def prepare(self, tiles: Tensor) -> Tensor:
         """A 3x3 Gaussian, and a linear stretch that brings the mean to 1 whatever the gain was."""
         image = tiles.float()
-        gain: Tensor | float = 1 / 64
+        gain: Tensor | float = PLAIN_GAIN
         if self.enhancement:
             gain = image.clamp(max=1).mean((2, 3), keepdim=True) / (image.mean((2, 3), keepdim=True) + 1e-6)
         if self.gaussian:  # as sums of slices, since runtimes pad a convolution of one channel to eight

@@ -12,6 +12,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from lssdet_edge.engine.program import device_array
+
 TYPE_STRINGS = {torch.float16: "<f2", torch.float32: "<f4"}
 
 # For each op, the plain PyTorch that export decomposes it into.
@@ -74,15 +76,23 @@ def empty_map(like: Tensor, *shape: int) -> Tensor:
     return torch.empty(shape, dtype=like.dtype, device=like.device, memory_format=torch.channels_last)
 
 
-def array(tensor: Tensor) -> SimpleNamespace:
-    """The dense array that `_C` takes, NHWC if the tensor has four dimensions. It copies only if it has to.
+def nhwc(tensor: Tensor) -> Tensor:
+    """Dense, and NHWC if it has four dimensions. It copies only if it has to."""
+    return (tensor.permute(0, 2, 3, 1) if tensor.ndim == 4 else tensor).contiguous()
 
-    The tensor's own `__cuda_array_interface__` is several times slower, and refuses parameters.
-    """
-    dense = (tensor.permute(0, 2, 3, 1) if tensor.ndim == 4 else tensor).contiguous()
-    kind = TYPE_STRINGS.get(dense.dtype) or str(dense.dtype)
-    interface = {"shape": dense.shape, "typestr": kind, "data": (dense.data_ptr(), False), "version": 3}
-    return SimpleNamespace(__cuda_array_interface__=interface, owner=dense)
+
+def array(tensor: Tensor) -> SimpleNamespace:
+    """The tensor's own `__cuda_array_interface__` is several times slower, and refuses parameters."""
+    dense = nhwc(tensor)
+    return device_array(dense.data_ptr(), dense.shape, TYPE_STRINGS.get(dense.dtype) or str(dense.dtype), dense)
+
+
+def check_weights(name: str, x: Tensor, **expected: tuple[Tensor, tuple[int, ...]]) -> None:
+    for label, (tensor, shape) in expected.items():
+        if tensor.shape != shape or tensor.dtype != x.dtype:
+            raise ValueError(
+                f"{name}'s {label} must be {x.dtype} of {shape}, not {tensor.dtype} of {tuple(tensor.shape)}"
+            )
 
 
 def stream(tensor: Tensor) -> int:

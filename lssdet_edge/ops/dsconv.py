@@ -8,9 +8,8 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from lssdet_edge.ops.activation import ACTIVATIONS, check_activation
-from lssdet_edge.ops.dispatch import array, differentiate_reference, empty_map, register, stream
-
-MAX_DILATION = 1024
+from lssdet_edge.ops.chained import run_chain
+from lssdet_edge.ops.dispatch import check_weights, differentiate_reference, empty_map, register
 
 
 def reference(x: Tensor, depthwise: Tensor, weight: Tensor, bias: Tensor, dilation: int, activation: str) -> Tensor:
@@ -20,11 +19,13 @@ def reference(x: Tensor, depthwise: Tensor, weight: Tensor, bias: Tensor, dilati
 
 def allocate(x: Tensor, depthwise: Tensor, weight: Tensor, bias: Tensor, dilation: int, activation: str) -> Tensor:
     check_activation(activation)
-    if x.ndim != 4 or depthwise.shape != (x.shape[1], 1, 3, 3) or weight.shape[1:] != (x.shape[1], 1, 1):
-        shapes = ", ".join(str(tuple(each.shape)) for each in (x, depthwise, weight))
-        raise ValueError(f"dsconv needs shapes (B, C, H, W), (C, 1, 3, 3) and (K, C, 1, 1), not {shapes}")
-    if not 1 <= dilation <= MAX_DILATION:
-        raise ValueError(f"the dilation must be from 1 to {MAX_DILATION}, not {dilation}")
+    if x.ndim != 4 or dilation < 1:
+        raise ValueError(
+            f"dsconv needs an NCHW map, and its dilation must be 1 or more, not {tuple(x.shape)} and {dilation}"
+        )
+    width, channels = weight.shape[0], x.shape[1]
+    weights = {"depthwise": (depthwise, (channels, 1, 3, 3)), "weight": (weight, (width, channels, 1, 1))}
+    check_weights("dsconv", x, **weights, bias=(bias, (width,)))
     return empty_map(x, x.shape[0], weight.shape[0], *x.shape[2:])
 
 
@@ -38,9 +39,10 @@ def fused(
     dilation: int,
     activation: str,
 ) -> Tensor:
-    arrays = map(array, (x, depthwise.squeeze(1), weight.flatten(1), bias, out))
-    kernels.dsconv(*arrays, dilation, getattr(kernels.Activation, activation), stream(x))
-    return out
+    stages = (("depthwise", x.shape[1], 3, dilation, "none", False), ("conv", len(weight), 1, 1, activation, True))
+    if run_chain(kernels, out, x, stages, [(depthwise, None), (weight, bias)]):
+        return out
+    return out.copy_(reference(x, depthwise, weight, bias, dilation, activation))
 
 
 dsconv = register("dsconv", reference, fused, allocate)

@@ -9,7 +9,8 @@ from torch import Tensor
 from torch.nn import functional as F
 
 from lssdet_edge.ops.activation import ACTIVATIONS, check_activation
-from lssdet_edge.ops.dispatch import array, differentiate_reference, empty_map, register, stream
+from lssdet_edge.ops.chained import run_chain
+from lssdet_edge.ops.dispatch import check_weights, differentiate_reference, empty_map, register
 
 
 def reference(
@@ -26,7 +27,10 @@ def allocate(
     check_activation(activation)
     if x.ndim != 4 or weight.shape[2:] not in ((1, 1), (3, 3)):
         raise ValueError(f"ghost needs an NCHW map and a 1x1 or 3x3 weight, not {x.shape} and {weight.shape}")
-    return empty_map(x, x.shape[0], 2 * weight.shape[0], *x.shape[2:])
+    half = weight.shape[0]
+    weights = {"weight": (weight, (half, x.shape[1], *weight.shape[2:])), "bias": (bias, (half,))}
+    check_weights("ghost", x, **weights, cheap_weight=(cheap_weight, (half, 1, 3, 3)), cheap_bias=(cheap_bias, (half,)))
+    return empty_map(x, x.shape[0], 2 * half, *x.shape[2:])
 
 
 def fused(
@@ -39,9 +43,11 @@ def fused(
     cheap_bias: Tensor,
     activation: str,
 ) -> Tensor:
-    arrays = map(array, (x, weight, bias, cheap_weight.squeeze(1), cheap_bias, out))
-    kernels.ghost(*arrays, getattr(kernels.Activation, activation), stream(x))
-    return out
+    half = len(weight)
+    stages = (("conv", half, weight.shape[-1], 1, activation, True), ("depthwise", half, 3, 1, activation, True))
+    if run_chain(kernels, out, x, stages, [(weight, bias), (cheap_weight, cheap_bias)]):
+        return out
+    return out.copy_(reference(x, weight, bias, cheap_weight, cheap_bias, activation))
 
 
 ghost = register("ghost", reference, fused, allocate)

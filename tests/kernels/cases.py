@@ -137,6 +137,7 @@ AWKWARD = list(
             dsconv_case((1, 8, 111, 2), 12, 7, "none"),
             dsconv_case((2, 16, 8, 8), 8, 1, "relu", "misaligned"),
             dsconv_case((2, 40, 13, 17), 136, 2, "hardswish", "strided"),
+            dsconv_case((1, 8, 5, 5), 8, 500),  # too wide for shared memory, and so unfused
             ms_pool_case((1, 1, 2, 2)),
             ms_pool_case((3, 5, 3, 111), "nchw"),
             ms_pool_case((1, 8, 125, 2)),

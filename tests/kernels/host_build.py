@@ -21,7 +21,7 @@ def compile_binding(folder):
 
 def link(binding, folder, flags=(), source=KERNELS):
     # Device code reads arrays through Pack pointers, which nvcc allows and g++ must be told to.
-    flags = ["-O2", "-march=native", "-fno-strict-aliasing", f"-I{HOST}", *flags]
+    flags = ["-O2", "-march=native", "-fno-strict-aliasing", f"-I{HOST}", f"-I{source}", *flags]
     command = [*COMPILE, *flags, "-shared", binding, "-xc++", source / "launchers.cu", "-o", folder / "_C.so"]
     subprocess.run(command, check=True)
     return folder / "_C.so"

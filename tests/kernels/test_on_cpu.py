@@ -12,27 +12,14 @@ from lssdet_edge.ops.dispatch import array
 from tests.kernels import cases, host_build
 
 
-@pytest.fixture(scope="module")
-def binding(tmp_path_factory):
-    probe = ["g++", "-fsyntax-only", "-xc++", "-"]
-    if not shutil.which("g++") or subprocess.run(probe, input=b"_Float16 x;", capture_output=True).returncode:
-        pytest.skip("needs a g++ with _Float16: 12 on x86-64, 13 on Arm")
-    return host_build.compile_binding(tmp_path_factory.mktemp("binding"))
-
-
-@pytest.fixture(scope="module")
-def kernels(binding):
-    return host_build.load(host_build.link(binding, binding.parent))
-
-
 @pytest.mark.parametrize("dtype", cases.DTYPES, ids=str)
 @pytest.mark.parametrize("case", cases.AWKWARD + cases.model_cases(), ids=str)
 def test_kernel_matches_its_reference(kernels, case, dtype):
     cases.check(case, dtype, kernels, "cpu")
 
 
-def sanitized_parity(binding, folder, source=host_build.KERNELS):
-    library = host_build.link(binding, folder, host_build.SANITIZE, source)
+def sanitized_parity(binding, folder, source=host_build.KERNELS, flags=()):
+    library = host_build.link(binding, folder, [*host_build.SANITIZE, *flags], source)
     runtimes = [
         subprocess.check_output(["g++", f"-print-file-name={n}"], text=True) for n in ("libasan.so", "libstdc++.so")
     ]
@@ -60,7 +47,7 @@ def test_every_case_is_clean_under_address_sanitizer(binding, tmp_path):
 def test_a_planted_fault_is_caught(binding, tmp_path, file, right, wrong, report):
     source = shutil.copytree(host_build.KERNELS, tmp_path / "kernels")
     (source / file).write_text((source / file).read_text().replace(right, wrong))
-    result = sanitized_parity(binding, tmp_path, source)
+    result = sanitized_parity(binding, tmp_path, source, ["-O0"])
     assert result.returncode != 0
     assert report in result.stderr
 

@@ -1,4 +1,4 @@
-"""How the registered ops must behave inside PyTorch. benchmarks/gpu_check.py also runs these, without pytest."""
+"""How the registered ops must behave inside PyTorch."""
 
 import torch
 
