@@ -13,10 +13,11 @@ from typing import Any
 from lssdet_edge.errors import ModelError
 from lssdet_edge.files import write_bytes
 
-FORMAT = 2  # format 1 lacks the last three fields of the manifest
+FORMAT = 2  # format 1 lacks the last three fields of the manifest, and the captured graph
 SHIPPED = Path(__file__).parent / "weights"
 MANIFEST = "manifest.json"
 WEIGHTS, GOLDEN, GRAPH = "weights.safetensors", "golden.safetensors", "{}.onnx"
+CAPTURED = "captured.safetensors"
 INPUT = "uint8 grey amplitude; the graph scales it"
 
 

@@ -15,6 +15,7 @@ def test_the_python_examples_run(lssdet, tmp_path, monkeypatch):
         for example in re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL):
             exec(example, names)
     assert names["ships"].lonlat.shape == (19, 2)
+    assert names["targets"].lonlat.shape == (8, 2)
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))

@@ -9,6 +9,7 @@ import safetensors.numpy
 from numpy.typing import NDArray
 
 from lssdet_edge.backends.base import Backend, Outputs
+from lssdet_edge.bundle import GOLDEN, Bundle
 
 NAMES = ("boxes", "scores")  # a segmenter has only the last
 BEST_CELLS, PATCH = 32, 16
@@ -24,10 +25,21 @@ def record(tile: NDArray[np.uint8], outputs: Mapping[str, Outputs]) -> bytes:
     return safetensors.numpy.save(arrays)
 
 
-def fault(backend: Backend, golden: bytes, precision: str) -> str | None:
-    arrays = safetensors.numpy.load(golden)
-    expected = tuple(arrays[key] for name in NAMES if (key := f"{precision}.{name}") in arrays)
-    return mismatch(backend(arrays["tile"]), expected, precision)
+def tile_of(bundle: Bundle) -> NDArray[np.uint8]:
+    return safetensors.numpy.load(bundle.read(GOLDEN))["tile"]
+
+
+def fault(backend: Backend, golden: bytes) -> str | None:
+    """Float16 is held to the float32 outputs. In a batch the tile comes last, after others that differ from it."""
+    arrays, stored = safetensors.numpy.load(golden), "fp32" if backend.precision == "fp16" else backend.precision
+    expected = tuple(arrays[key] for name in NAMES if (key := f"{stored}.{name}") in arrays)
+    for number, batch in enumerate(backend.trial_batches):
+        tiles = np.concatenate([arrays["tile"][:, :, ::-1]] * (batch - 1) + [arrays["tile"]])
+        if number:  # or a replay that did nothing would leave the right answer from the call before
+            backend(np.zeros_like(tiles))
+        if problem := mismatch(tuple(each[-1:] for each in backend(tiles)), expected, backend.precision):
+            return problem
+    return None
 
 
 def mismatch(actual: Outputs, expected: Outputs, precision: str) -> str | None:

@@ -5,12 +5,12 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import NDArray
 
-from lssdet_edge.backends.base import Backend, Outputs
+from lssdet_edge.backends.base import CpuBackend, Outputs, onnx_files
 
 
-class OnnxRuntime(Backend):
+class OnnxRuntime(CpuBackend):
     name = "onnxruntime"
-    precisions = ("fp32", "int8")  # it fuses only some of the INT8 graph's Q/DQ pairs
+    files = onnx_files("fp32", "int8")  # it fuses only some of the INT8 graph's Q/DQ pairs
     settings: tuple[tuple[str, str], ...] = ()
 
     def _load(self, graph: bytes, threads: int | None) -> None:

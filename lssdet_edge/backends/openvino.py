@@ -9,7 +9,7 @@ from types import ModuleType
 import numpy as np
 from numpy.typing import NDArray
 
-from lssdet_edge.backends.base import Backend, Outputs
+from lssdet_edge.backends.base import CpuBackend, Outputs, onnx_files
 
 CONVERTER = "openvino.tools.ovc"
 
@@ -29,14 +29,14 @@ def import_openvino() -> ModuleType:
     return importlib.import_module("openvino")
 
 
-class OpenVino(Backend):
+class OpenVino(CpuBackend):
     name = "openvino"
-    precisions = ("int8", "fp32")
+    files = onnx_files("int8", "fp32")
 
     def _load(self, graph: bytes, threads: int | None) -> None:
         core = import_openvino().Core()
         model = core.read_model(graph)
-        model.reshape(list(self.shape))
+        model.reshape([1, 1, self.tile, self.tile])
         # Left to itself OpenVINO uses 16-bit floats where the CPU has them, which moves boxes by whole pixels.
         config = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_PRECISION_HINT": "f32", "ENABLE_CPU_PINNING": False}
         compiled = core.compile_model(model, "CPU", config | {"INFERENCE_NUM_THREADS": threads or 0})

@@ -1,4 +1,4 @@
-"""Builds a TensorRT plan from ONNX. It needs no torch.
+"""Builds TensorRT plans from ONNX, and keeps those that the back end builds for itself.
 
 The network is strongly typed, so its precision and Q/DQ come from the ONNX alone: TensorRT 11 has no flags for them.
 """
@@ -7,16 +7,25 @@ from __future__ import annotations
 
 import ctypes
 import functools
+import hashlib
 import importlib
 import importlib.util
+import logging
+import os
 import sys
-from collections.abc import Sequence
+import time
+from collections.abc import Callable, Sequence
+from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from lssdet_edge.errors import ExportError
+from lssdet_edge.errors import BackendError, ExportError, OutputError
+from lssdet_edge.files import write_bytes
+
+log = logging.getLogger(__name__)
 
 OLDEST = (10, 3)
+REPORT_SECONDS = 10
 
 
 def find_tensorrt(architectures: Sequence[str] = ()) -> ModuleType:
@@ -58,18 +67,27 @@ def local_architecture() -> str | None:
     return f"sm_{major.value}{minor.value}"
 
 
-def build_engine(trt: ModuleType, graph: bytes, tile: int, max_batch: int, architectures: Sequence[str] = ()) -> bytes:
-    """A plan for batches of 1 to `max_batch`, tuned for the largest."""
-    logger = _logger(trt)
-    builder = trt.Builder(logger)
+def build_engine(
+    trt: ModuleType,
+    graph: bytes,
+    tile: int,
+    max_batch: int,
+    architectures: Sequence[str] = (),
+    capturable: bool = False,
+) -> bytes:
+    """A plan for batches of 1 to `max_batch`, tuned for the largest. `capturable` is for use in a CUDA graph."""
+    builder = trt.Builder(logger(trt))
     network = builder.create_network(1 << int(trt.NetworkDefinitionCreationFlag.STRONGLY_TYPED))
-    parser = trt.OnnxParser(network, logger)
+    parser = trt.OnnxParser(network, logger(trt))
     if not parser.parse(graph):
         raise ExportError(f"TensorRT cannot read the graph: {parser.get_error(0).desc()}")
     config = builder.create_builder_config()
+    config.progress_monitor = _monitor(trt)
     profile = builder.create_optimization_profile()
     profile.set_shape("tiles", *((batch, 1, tile, tile) for batch in (1, max_batch, max_batch)))
     config.add_optimization_profile(profile)
+    if capturable and trt.__name__ == "tensorrt_rtx":  # which otherwise allocates as it runs
+        config.set_flag(trt.BuilderFlag.REQUIRE_USER_ALLOCATION)
     if architectures and trt.__name__ == "tensorrt_rtx":
         config.num_compute_capabilities = len(architectures)
         for index, name in enumerate(architectures):
@@ -81,6 +99,52 @@ def build_engine(trt: ModuleType, graph: bytes, tile: int, max_batch: int, archi
 
 
 @functools.cache
-def _logger(trt: ModuleType) -> Any:
+def logger(trt: ModuleType) -> Any:
     """TensorRT keeps the first logger that it is given, so that one must outlive every build."""
     return trt.Logger(trt.Logger.ERROR)
+
+
+@functools.cache
+def _monitor(trt: ModuleType) -> Any:
+    """It too must outlive every build. TensorRT calls it from several threads."""
+
+    class Monitor(trt.IProgressMonitor):  # type: ignore[name-defined]
+        def __init__(self) -> None:
+            trt.IProgressMonitor.__init__(self)
+            self.steps: dict[str, int] = {}
+            self.reported = time.monotonic()
+
+        def phase_start(self, phase_name: str, parent_phase: str | None, num_steps: int) -> None:
+            self.steps[phase_name] = num_steps
+
+        def step_complete(self, phase_name: str, step: int) -> bool:
+            if time.monotonic() - self.reported >= REPORT_SECONDS:
+                self.reported = time.monotonic()
+                log.info("TensorRT: %s, step %d of %d", phase_name, step + 1, self.steps.get(phase_name, 0))
+            return True
+
+        def phase_finish(self, phase_name: str) -> None:
+            self.steps.pop(phase_name, None)
+
+    return Monitor()
+
+
+def cached(graph: bytes, settings: object, build: Callable[[], bytes], load: Callable[[bytes], Any]) -> Any:
+    """What `load` makes of the plan for this graph and these settings. A file is its plan's SHA-256, and the plan."""
+    folder = os.environ.get("LSSDET_CACHE") or Path(
+        os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "lssdet-edge"
+    )
+    path = Path(folder, f"{hashlib.sha256(graph + repr(settings).encode()).hexdigest()[:32]}.plan")
+    if os.access(path, os.R_OK):
+        stored = path.read_bytes()
+        if hashlib.sha256(stored[32:]).digest() == stored[:32] and (engine := load(stored[32:])) is not None:
+            return engine
+    log.warning("building a TensorRT plan for this GPU, which can take minutes; it will be kept in %s", folder)
+    plan = build()
+    if (engine := load(plan)) is None:
+        raise BackendError("TensorRT could not load the plan that it built, for the reason that it printed above")
+    try:
+        write_bytes(path, hashlib.sha256(plan).digest() + plan)
+    except OutputError as error:
+        log.warning("%s; set LSSDET_CACHE to a folder that can keep the plan", error)
+    return engine

@@ -16,6 +16,7 @@ EXTRAS = {"eval": "eval", "train": "train", "export": "train"}
 def main(argv: Sequence[str] | None = None) -> int:
     args = parser().parse_args(argv)
     logging.basicConfig(format="lssdet: %(message)s")
+    logging.getLogger("lssdet_edge.backends.plans").setLevel(logging.INFO)  # the progress of a build
     try:
         return importlib.import_module(f"lssdet_edge.cli.{args.command}").run(args)
     except ModuleNotFoundError as error:

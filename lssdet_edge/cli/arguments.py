@@ -102,23 +102,34 @@ def parser() -> argparse.ArgumentParser:
 
     add = command("export", "Write a model as ONNX or as a TensorRT engine, checked against PyTorch.")
     add("model", metavar="MODEL", help=MODEL)
-    add("-o", "--output", type=Path, required=True, help="the file to write")
-    add("--format", choices=("onnx", "tensorrt"), help="default: tensorrt for .engine and .plan, else onnx")
+    add("-o", "--output", type=Path, required=True, help="the file to write; for a bundle, the folder")
+    add("--format", choices=("onnx", "tensorrt", "bundle"), help="default: tensorrt for .engine and .plan, else onnx")
     add("--precision", choices=("fp32", "fp16", "int8"), help="default: fp32 for ONNX, fp16 for TensorRT")
     add("--symmetric", action="store_true", help="write INT8 ONNX in the signed form that trtexec needs")
     add("--arch", action="append", default=[], metavar="sm_XX", help="GPU to build the engine for; may be repeated")
     add("--max-batch", type=_within(int, 1, 256), default=8, help="the engine's largest batch (default: %(default)s)")
     add("--data", type=Path, help="labels to calibrate INT8 and to check on (default: check on generated scenes)")
     _add_unit(add)
+
+    add = command("bench", "Time each back end that this machine has, on a model's own tile.")
+    add("models", nargs="*", metavar="MODEL", help=f"{MODEL} (default: the shipped ones)")
+    add("--batch", nargs="+", type=_within(int, 1, 1024), default=[1, 32], help="tiles a call (default: 1 32)")
+    add("--seconds", type=_within(float, 0, 3600), default=1.0, help="of timing, for each row (default: %(default)g)")
+    add("--json", action="store_true", help="print the table as JSON")
+    _add_backend(add)
     return root
 
 
 def _add_runtime(add: Callable[..., Any]) -> None:
     add("--conf", type=_within(float, 0.001, 1), help="lowest score to report (default: the model's own)")
-    add("--backend", default="auto", help="auto, openvino or onnxruntime (default: %(default)s)")
-    add("--precision", choices=("auto", "int8", "fp32"), default="auto", help="default: the back end's fastest")
-    _add_threads(add)
+    _add_backend(add)
     _add_unit(add)
+
+
+def _add_backend(add: Callable[..., Any]) -> None:
+    add("--backend", default="auto", help="auto, cuda, tensorrt, openvino or onnxruntime (default: %(default)s)")
+    add("--precision", choices=("auto", "int8", "fp16", "fp32"), default="auto", help="default: the back end's fastest")
+    _add_threads(add)
 
 
 def _add_pixel_size(add: Callable[..., Any], of: str) -> None:

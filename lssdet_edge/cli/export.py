@@ -4,16 +4,19 @@ from __future__ import annotations
 
 from argparse import Namespace
 
-from lssdet_edge.bundle import Bundle
+from lssdet_edge.backends.plans import build_engine, find_tensorrt
+from lssdet_edge.bundle import MANIFEST, Bundle
 from lssdet_edge.cli import say
 from lssdet_edge.errors import InputError
-from lssdet_edge.export.engine import build_engine, find_tensorrt
 from lssdet_edge.export.graphs import checked_graph
+from lssdet_edge.export.package import update_bundle
 from lssdet_edge.files import check_writable, write_bytes
 from lssdet_edge.train import labels
 
 
 def run(args: Namespace) -> int:
+    if args.format == "bundle":
+        return _bundle(args)
     engine = args.format == "tensorrt" if args.format else args.output.suffix.lower() in (".engine", ".plan")
     precision = args.precision or ("fp16" if engine else "fp32")
     if args.arch and not engine:
@@ -37,4 +40,16 @@ def run(args: Namespace) -> int:
         content = build_engine(trt, content, bundle.manifest.tile, args.max_batch, architectures)
     write_bytes(args.output, content)
     print(f"{args.output}: {len(content) / 1e6:.1f} MB")
+    return 0
+
+
+def _bundle(args: Namespace) -> int:
+    bundle = Bundle.open(args.model)
+    if args.precision or args.arch or args.symmetric or args.data:
+        raise InputError("--format bundle keeps the model as it is, and takes no other option")
+    if args.output.is_dir() and any(args.output.iterdir()) and not args.output.samefile(bundle.folder):
+        raise InputError(f"{args.output}: is not empty; name a new folder, or the bundle's own")
+    check_writable(args.output / MANIFEST)
+    update_bundle(bundle, args.output)
+    print(args.output)
     return 0

@@ -5,14 +5,12 @@ from __future__ import annotations
 import onnx
 
 from lssdet_edge import models
+from lssdet_edge.backends.halve import halve
 from lssdet_edge.bundle import GRAPH, Bundle
 from lssdet_edge.errors import ExportError
 from lssdet_edge.export import verify
-from lssdet_edge.export.capture import to_onnx
-from lssdet_edge.export.lower import lower
 from lssdet_edge.export.package import calibration_tiles
 from lssdet_edge.export.quantise import make_symmetric, quantise
-from lssdet_edge.export.simplify import simplify
 from lssdet_edge.train.labels import Dataset
 from lssdet_edge.train.scoring import on_arrays
 
@@ -24,7 +22,7 @@ def checked_graph(bundle: Bundle, precision: str, symmetric: bool, data: Dataset
     manifest, tile = bundle.manifest, bundle.manifest.tile
     network = models.load(bundle.folder)
     if precision == "fp16":
-        model = simplify(to_onnx(lower(network).half(), tile))
+        model = onnx.load_from_string(halve(bundle.read(GRAPH.format("fp32"))))
     elif precision == "int8" and data:
         model = quantise(_stored(bundle, "fp32"), calibration_tiles(data.samples, tile))
     else:

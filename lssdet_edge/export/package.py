@@ -12,11 +12,13 @@ import numpy as np
 import safetensors.torch
 from numpy.typing import NDArray
 
+from lssdet_edge import models
 from lssdet_edge.backends import golden
-from lssdet_edge.bundle import GOLDEN, GRAPH, WEIGHTS, Manifest, write_bundle
+from lssdet_edge.bundle import CAPTURED, GOLDEN, GRAPH, WEIGHTS, Bundle, Manifest, write_bundle
 from lssdet_edge.errors import ExportError
 from lssdet_edge.export import verify
 from lssdet_edge.export.capture import to_onnx
+from lssdet_edge.export.coarse import to_graph
 from lssdet_edge.export.lower import lower
 from lssdet_edge.export.quantise import quantise
 from lssdet_edge.export.simplify import simplify
@@ -73,5 +75,19 @@ def make_bundle(
     files[GOLDEN] = golden.record(pixels, {precision: run(pixels) for precision, run in runners.items()})
     figures = {precision: result.summary(manifest.threshold) for precision, result in results.items()}
     manifest = replace(manifest, validation={"images": len(validation.samples), **figures})
-    write_bundle(folder, manifest, files)
+    write_bundle(folder, manifest, files | _captured(network))
     return manifest
+
+
+def update_bundle(bundle: Bundle, folder: Path) -> None:
+    """Writes the bundle in today's format. Its weights and ONNX graphs stay as they are."""
+    files = {name: bundle.read(name) for name in bundle.checksums if name == Path(name).name}
+    write_bundle(folder, bundle.manifest, _captured(models.load(bundle.folder)) | files)
+
+
+def _captured(network: TileNetwork) -> dict[str, bytes]:
+    try:
+        return {CAPTURED: to_graph(network).dump()}
+    except ExportError as error:
+        log.warning("%s, so this bundle will not run on backend cuda", error)
+        return {}

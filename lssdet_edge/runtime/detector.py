@@ -9,6 +9,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+from lssdet_edge.backends.device_arrays import as_cupy, on_device, to_host
+from lssdet_edge.backends.gpu import GpuBackend
 from lssdet_edge.geodesy import distance
 from lssdet_edge.runtime import tiling
 from lssdet_edge.runtime.boxes import Boxes, Floats
@@ -64,7 +66,12 @@ class Detector(LoadedModel):
 
     def __call__(self, source: Source, unit: str | None = None) -> Detections:
         """`source` is a JPEG, PNG or TIFF, or an array. `unit` is for data that is not 8-bit and does not show it."""
-        with open_scene(source, unit) as scene:
+        if on_device(source) and isinstance(self.network, GpuBackend):
+            image = as_cupy(source)
+            if image.dtype == np.uint8 and image.ndim == 2 and image.size:  # its tiles are read where they lie
+                found = tiling.detect(image, self.network, self.tile, self.conf)
+                return Detections(found.xyxy, found.scores, found.classes, self.names, image.shape, None, None, None)
+        with open_scene(to_host(source), unit) as scene:
             found = tiling.detect(scene, self.network, self.tile, self.conf)
             place = _place(found.xyxy, scene.locate) if scene.locate else (None, None)
         return Detections(found.xyxy, found.scores, found.classes, self.names, scene.shape, scene.unit, *place)

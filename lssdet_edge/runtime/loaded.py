@@ -34,8 +34,8 @@ class LoadedModel:
             raise ModelError(f"{model}: is a model for {USERS.get(self.manifest.task, self.manifest.task)}")
         self.names, self.tile = self.manifest.classes, self.manifest.tile
         self.conf = self.manifest.threshold if conf is None else conf
-        network, self.precision = backends.load(bundle, backend, precision, threads)
-        self.backend = network.name
+        network = backends.load(bundle, backend, precision, threads)
+        self.backend, self.precision = network.name, network.precision
         self._network: Network | None = network
 
     @property

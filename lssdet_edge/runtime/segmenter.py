@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lssdet_edge import geodesy
+from lssdet_edge.backends.device_arrays import to_host
 from lssdet_edge.errors import InputError, ModelError
 from lssdet_edge.runtime.loaded import LoadedModel
 from lssdet_edge.runtime.segmentation import Segmentation
@@ -68,7 +69,7 @@ class Segmenter(LoadedModel):
             if value is not None and not 0 < value < math.inf:
                 raise InputError(f"{name} must be above 0, not {value}")
         if not isinstance(source, str | os.PathLike) or Path(source).suffix.lower() != ".xtf":
-            return self._image(source, unit, pixel_size)
+            return self._image(to_host(source), unit, pixel_size)
         if (pixel := self.manifest.pixel_size) is None:
             raise ModelError(
                 f"{source}: this model does not know its ground scale; repeat its training command with --pixel-size"

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from lssdet_edge.runtime.tiling import OVERLAP, Network, Pixels, origins, run_padded
+from lssdet_edge.runtime.tiling import OVERLAP, Network, Pixels, origins, run_windows
 from lssdet_edge.sonar.strips import Strip, join, paint
 
 READ_ROWS = 256
@@ -40,14 +40,15 @@ class Stitcher:
     def _window(self, top: int, bottom: int) -> Strip:
         pixels = join([s.rows(0, bottom - s.top) for s in self._waiting if s.top < bottom])
         scores = np.empty(pixels.values.shape, np.float32)
-        filled = 0
-        for x in origins(pixels.right - pixels.left, self.tile):
-            part = pixels.values[:, x : x + self.tile]
-            height, width = part.shape
-            if part.any():
-                found = run_padded(self.network, part, self.tile)[0][0, 0, :height, :width]
-            else:
-                found = np.zeros(part.shape, np.float32)
+        height, lefts = len(scores), origins(pixels.right - pixels.left, self.tile)
+        busy = [(x, 0) for x in lefts if pixels.values[:, x : x + self.tile].any()]
+        maps = run_windows(
+            self.network, pixels.values, busy, self.tile, lambda _, outputs: outputs[0][0, 0, :height].copy()
+        )
+        by_corner, filled = dict(zip(busy, maps, strict=True)), 0
+        for x in lefts:
+            width = min(self.tile, pixels.right - pixels.left - x)
+            found = by_corner[x, 0][:, :width] if (x, 0) in by_corner else np.zeros((height, width), np.float32)
             _fade(scores[:, x:filled], found[:, : filled - x])
             scores[:, x : x + width], filled = found, x + width
         if self._shared:

@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Callable, Iterator
-from typing import Protocol
+from collections.abc import Callable, Iterator, Sequence
+from typing import Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from lssdet_edge.backends.gpu import GpuBackend
 from lssdet_edge.runtime.boxes import Boxes, Floats, area, concatenate, iou, suppress
 
 Network = Callable[[NDArray[np.uint8]], tuple[Floats, ...]]
+Result = TypeVar("Result")
 
 
 class Pixels(Protocol):
@@ -37,27 +39,40 @@ def origins(length: int, tile: int) -> list[int]:
     return [index * (length - tile) // gaps for index in range(gaps + 1)]
 
 
-def run_padded(network: Network, pixels: NDArray[np.uint8], tile: int) -> tuple[Floats, ...]:
-    padded = np.zeros((1, 1, tile, tile), np.uint8)
-    padded[0, 0, : pixels.shape[0], : pixels.shape[1]] = pixels
-    return network(padded)
+def run_windows(
+    network: Network,
+    image: Pixels,
+    corners: Sequence[tuple[int, int]],
+    tile: int,
+    use: Callable[[int, tuple[Floats, ...]], Result],
+) -> list[Result]:
+    """Calls `use` with the number and outputs of the tile at each x and y, padded with black. It must not keep them."""
+    if isinstance(network, GpuBackend):
+        return network.each_window(image, corners, use)
+    results = []
+    for number, (x, y) in enumerate(corners):
+        part = image[y : min(y + tile, image.shape[0]), x : min(x + tile, image.shape[1])]
+        padded = np.zeros((1, 1, tile, tile), np.uint8)
+        padded[0, 0, : part.shape[0], : part.shape[1]] = part
+        results.append(use(number, network(padded)))
+    return results
 
 
 def detect(image: Pixels, network: Network, tile: int, conf: float) -> Boxes:
     """Every target in a 2-D image, best first."""
     height, width = image.shape
     tops, lefts = origins(height, tile), origins(width, tile)
-    windows = np.array([(x, y, min(x + tile, width), min(y + tile, height)) for y in tops for x in lefts])
-    found = [_detect_window(image, window, network, tile, conf) for window in windows]
+    corners = [(x, y) for y in tops for x in lefts]
+    windows = np.array([(x, y, min(x + tile, width), min(y + tile, height)) for x, y in corners])
+    found = run_windows(network, image, corners, tile, lambda number, outputs: _targets(outputs, windows[number], conf))
     boxes = found[0] if len(found) == 1 else join(found, windows, len(lefts))
     return boxes.take(np.argsort(-boxes.scores, kind="stable"))
 
 
-def _detect_window(image: Pixels, window: NDArray[np.integer], network: Network, tile: int, conf: float) -> Boxes:
-    x1, y1, x2, y2 = window.tolist()
-    boxes, scores = run_padded(network, image[y1:y2, x1:x2], tile)
+def _targets(outputs: tuple[Floats, ...], window: NDArray[np.integer], conf: float) -> Boxes:
+    boxes, scores = outputs
     found = suppress(boxes[0], scores[0], conf)
-    inside = _clip(found.xyxy + (x1, y1, x1, y1), window)
+    inside = _clip(found.xyxy + window[[0, 1, 0, 1]], window)
     return Boxes(inside, found.scores, found.classes).take(area(inside) > 0)
 
 

@@ -8,8 +8,10 @@ import onnxruntime
 import pytest
 
 from lssdet_edge import LssDetError, models
+from lssdet_edge.backends import plans
+from lssdet_edge.backends.halve import halve
 from lssdet_edge.bundle import Bundle
-from lssdet_edge.export import engine, verify
+from lssdet_edge.export import verify
 from lssdet_edge.export.capture import to_onnx
 from lssdet_edge.export.lower import lower
 from lssdet_edge.export.quantise import make_symmetric
@@ -108,9 +110,14 @@ def test_tensorrt_rtx_builds_an_engine(lssdet, tmp_path, model, precision):
 
 
 @needs_rtx
-def test_tensorrt_rtx_builds_the_papers_dscnn():
-    graph = simplify(to_onnx(lower(untrained("dscnn")).half(), 500)).SerializeToString()
-    assert len(engine.build_engine(engine.find_tensorrt(["sm_86"]), graph, 500, 2, ["sm_86"])) > 2 * 10**6
+def test_tensorrt_rtx_builds_the_papers_dscnn_and_reports_progress(monkeypatch, caplog):
+    monkeypatch.setattr(plans, "REPORT_SECONDS", 0)
+    caplog.set_level("INFO", plans.log.name)
+    graph = halve(simplify(to_onnx(lower(untrained("dscnn")), 500)).SerializeToString())
+    assert (
+        len(plans.build_engine(plans.find_tensorrt(["sm_86"]), graph, 500, 2, ["sm_86"], capturable=True)) > 2 * 10**6
+    )
+    assert ", step 1 of " in caplog.text
 
 
 @needs_rtx
@@ -134,10 +141,10 @@ def test_a_gpu_that_cannot_be_built_for_is_named(lssdet, tmp_path):
 def test_full_tensorrt_is_chosen_only_for_the_local_gpu(monkeypatch, version, local, wanted, message):
     library = SimpleNamespace(__version__=version)
     installed = SimpleNamespace(util=SimpleNamespace(find_spec="tensorrt".__eq__), import_module=lambda _: library)
-    monkeypatch.setattr(engine, "importlib", installed)
-    monkeypatch.setattr(engine, "local_architecture", lambda: local)
+    monkeypatch.setattr(plans, "importlib", installed)
+    monkeypatch.setattr(plans, "local_architecture", lambda: local)
     if message:
         with pytest.raises(LssDetError, match=message):
-            engine.find_tensorrt(wanted)
+            plans.find_tensorrt(wanted)
     else:
-        assert engine.find_tensorrt(wanted) is library
+        assert plans.find_tensorrt(wanted) is library

@@ -1,0 +1,15 @@
+"""The networks that the GPU benchmarks and the roofline table cover: the shipped ones, and `dscnn` untrained."""
+
+from lssdet_edge import models
+from lssdet_edge.export.coarse import to_graph
+from tests.ops.checks import untrained
+
+TILES = {"lssdet-edge": 608, "lssdet": 608, "sonar-small": 256, "sonar-wreck": 384, "dscnn": 256}
+
+
+def network_of(name):
+    return untrained(name) if name == "dscnn" else models.load(name)
+
+
+def graph_of(name):
+    return to_graph(network_of(name))

@@ -1,0 +1,58 @@
+"""The bundle's captured graph on this package's own kernels, in float16."""
+
+from __future__ import annotations
+
+import importlib
+import importlib.util
+from types import ModuleType
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lssdet_edge.backends.gpu import GpuBackend, Windows, tiles_that_fit
+from lssdet_edge.bundle import CAPTURED
+from lssdet_edge.engine.costs import Gpu
+from lssdet_edge.engine.fuse import fuse
+from lssdet_edge.engine.graph import Graph
+from lssdet_edge.engine.plan import make_plan
+from lssdet_edge.engine.program import Program, output_shapes, upload_weights
+
+MAX_BATCH, MAX_ARENA = 32, 512 * 2**20
+SMALL_BATCH = 3  # up to this, the plan for one tile is used
+
+
+def import_kernels() -> ModuleType | None:
+    return importlib.import_module("lssdet_edge._C") if importlib.util.find_spec("lssdet_edge._C") else None
+
+
+class Cuda(GpuBackend):
+    name = "cuda"
+    files: ClassVar = {"fp16": CAPTURED}
+
+    @classmethod
+    def missing(cls) -> str | None:
+        return super().missing() or (None if import_kernels() else "lssdet-edge was installed without nvcc")
+
+    def _prepare(self, graph: bytes) -> list[tuple[int, ...]]:
+        kernels, network = import_kernels(), fuse(Graph.load(graph), self.tile)
+        assert kernels
+        most, gpu = tiles_that_fit(MAX_BATCH, self.tile), Gpu(*kernels.device())
+        self.plans = [make_plan(network, batch, gpu) for batch in (1, most)]
+        arena_bytes = max(plan.arena_bytes for plan in self.plans)
+        self.capacity = max(min(most, MAX_ARENA // arena_bytes), 1)
+        self._memory = [self._cupy.empty(arena_bytes * self.capacity, np.uint8)]
+        weights, arena = upload_weights(network, self._upload), self._memory[0].data.ptr
+        self._programs = [Program(kernels, plan, weights, arena, self.capacity, self._upload) for plan in self.plans]
+        return output_shapes(network)
+
+    def _upload(self, array: NDArray[Any]) -> int:
+        self._memory.append(self._cupy.asarray(array))
+        return self._memory[-1].data.ptr
+
+    def _enqueue(self, windows: Windows, outputs: list[int]) -> None:
+        batch, stream = len(windows.corners), self._stream.ptr
+        program = self._programs[batch > SMALL_BATCH]
+        program.first(program.kernels.Windows(*windows), batch, stream)
+        self._replay(batch, lambda: program.middle(batch, stream))
+        program.last(outputs, batch, stream)

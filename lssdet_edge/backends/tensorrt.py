@@ -1,0 +1,86 @@
+"""The bundle's ONNX graph on TensorRT, which builds a plan for this GPU at first use."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, ClassVar
+
+import numpy as np
+
+from lssdet_edge.backends import plans
+from lssdet_edge.backends.gpu import GpuBackend, Windows, tiles_that_fit
+from lssdet_edge.bundle import GRAPH
+from lssdet_edge.errors import BackendError, ExportError
+
+MAX_BATCH = 8
+
+
+class TensorRt(GpuBackend):
+    """A captured graph holds its context's state, so one tile and a full batch each have a context of their own."""
+
+    name = "tensorrt"
+    files: ClassVar = dict.fromkeys(("fp16", "fp32"), GRAPH.format("fp32"))
+
+    @classmethod
+    def missing(cls) -> str | None:
+        if lack := super().missing():
+            return lack
+        try:
+            plans.find_tensorrt([plans.local_architecture() or ""])
+        except ExportError as error:
+            return str(error)
+        return None
+
+    def _prepare(self, graph: bytes) -> list[tuple[int, ...]]:
+        self.capacity = tiles_that_fit(MAX_BATCH, self.tile)
+        architectures = [f"sm_{self._device.compute_capability}"]
+        trt = plans.find_tensorrt(architectures)
+        self._runtime = trt.Runtime(plans.logger(trt))  # which must outlive its engines
+
+        def build() -> bytes:
+            from lssdet_edge.backends.halve import halve
+
+            source = halve(graph) if self.precision == "fp16" else graph
+            return plans.build_engine(trt, source, self.tile, self.capacity, architectures, capturable=True)
+
+        card = self._cupy.cuda.runtime.getDeviceProperties(self._device.id)["name"]
+        key = (self.precision, self.tile, self.capacity, trt.__name__, trt.__version__, card, architectures)
+        self._engine = engine = plans.cached(graph, key, build, self._runtime.deserialize_cuda_engine)
+        names = [
+            name for name in ("boxes", "scores") if name in map(engine.get_tensor_name, range(engine.num_io_tensors))
+        ]
+        shapes = [tuple(engine.get_tensor_shape(name))[1:] for name in names]
+        self._buffers = {"tiles": self._cupy.empty((self.capacity, self.tile, self.tile), np.uint8)}
+        self._buffers |= {
+            n: self._cupy.empty((self.capacity, *s), np.float32) for n, s in zip(names, shapes, strict=True)
+        }
+        self._contexts = {size: self._context(size) for size in {1, self.capacity}}
+        return shapes
+
+    def _context(self, size: int) -> Any:
+        context = self._engine.create_execution_context()
+        if context is None or not context.set_input_shape("tiles", (size, 1, self.tile, self.tile)):
+            raise BackendError("TensorRT could not make a context, for the reason that it printed above")
+        for name, buffer in self._buffers.items():
+            context.set_tensor_address(name, buffer.data.ptr)
+        return context
+
+    def _enqueue(self, windows: Windows, outputs: list[int]) -> None:
+        runtime, stream, tile = self._cupy.cuda.runtime, self._stream.ptr, self.tile
+        tiles, *results = self._buffers.values()
+        for index, (x, y) in enumerate(windows.corners):
+            to, source = tiles.data.ptr + index * tile**2, windows.address + y * windows.row_pitch + x
+            width, height = min(tile, windows.width - x), min(tile, windows.height - y)
+            if width * height < tile**2:
+                runtime.memsetAsync(to, 0, tile**2, stream)
+            runtime.memcpy2DAsync(to, tile, source, windows.row_pitch, width, height, runtime.memcpyDefault, stream)
+        count = len(windows.corners)
+        size = 1 if count == 1 else self.capacity  # a short batch runs with old tiles after it
+
+        def execute() -> None:
+            if not self._contexts[size].execute_async_v3(stream):
+                raise BackendError("TensorRT could not run the plan, for the reason that it printed above")
+
+        self._replay(size, execute)
+        for to, result in zip(outputs, results, strict=True):
+            self._copy(to, result.data.ptr, 4 * count * math.prod(result.shape[1:]), self._stream)

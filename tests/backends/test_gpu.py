@@ -1,0 +1,207 @@
+"""The GPU back ends' own logic. `cuda` runs its real kernels on the CPU twin, and `tensorrt` a stand-in engine."""
+
+import json
+import sys
+from dataclasses import replace
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from lssdet_edge import Detector, LssDetError, Segmenter, backends, models
+from lssdet_edge.backends import cuda, golden, plans, tensorrt
+from lssdet_edge.bundle import CAPTURED, GOLDEN, GRAPH, Bundle, write_bundle
+from lssdet_edge.export.capture import to_onnx
+from lssdet_edge.export.lower import lower
+from lssdet_edge.sar.synthetic import generate
+from lssdet_edge.sonar import synthetic as seabed
+from lssdet_edge.train.scoring import on_arrays
+from tests.backends import fake_cuda
+from tests.samples import assert_same_ships
+
+TILE = 64
+SCENE, SHIPS = generate(150, 150, seed=1)
+
+each_backend = pytest.mark.parametrize("name", ["cuda", "tensorrt"])
+
+
+@pytest.fixture(scope="module")
+def small(tmp_path_factory):
+    """The shipped models with a tile that the CPU twin gets through quickly."""
+
+    def bundle(model, image):
+        shipped, network, folder = Bundle.open(model), models.load(model), tmp_path_factory.mktemp(model)
+        files = {
+            CAPTURED: shipped.read(CAPTURED),
+            GRAPH.format("fp32"): to_onnx(lower(network), TILE).SerializeToString(),
+        }
+        files[GOLDEN] = golden.record(image[None, None], {"fp32": on_arrays(network)(image[None, None])})
+        write_bundle(folder, replace(shipped.manifest, tile=TILE), files)
+        return folder
+
+    x, y = np.clip(SHIPS[0, :2] - 8, 0, 150 - TILE).astype(int)
+    ships, sonar = SCENE[y : y + TILE, x : x + TILE].copy(), seabed.generate(TILE, TILE)[0]
+    return SimpleNamespace(ships=bundle("lssdet-edge", ships), sonar=bundle("sonar-small", sonar))
+
+
+@pytest.fixture
+def gpu(monkeypatch, kernels, tmp_path):
+    library = SimpleNamespace(__name__="tensorrt", __version__="10.3.0", Runtime=fake_cuda.Runtime)
+    gpu = SimpleNamespace(kernels=fake_cuda.Kernels(kernels), library=library, builds=[], cache=tmp_path / "cache")
+    for name in ("cupy", "cupyx"):
+        monkeypatch.setitem(sys.modules, name, getattr(fake_cuda, name))
+    monkeypatch.setenv("LSSDET_CACHE", str(gpu.cache))
+    monkeypatch.setattr(cuda, "import_kernels", lambda: gpu.kernels)
+    monkeypatch.setattr(cuda, "SMALL_BATCH", 1)
+    for module in (cuda, tensorrt):
+        monkeypatch.setattr(module, "MAX_BATCH", 2)
+    monkeypatch.setattr(plans, "find_tensorrt", lambda _: library)
+    monkeypatch.setattr(plans, "logger", lambda _: None)
+    monkeypatch.setattr(plans, "build_engine", lambda _, graph, *rest, capturable: gpu.builds.append(rest) or graph)
+    return gpu
+
+
+def tiles_of(count):
+    return np.stack([SCENE[None, 15 * index : 15 * index + TILE, 40 : 40 + TILE] for index in range(count)])
+
+
+@each_backend
+def test_any_batch_gives_each_tile_its_own_result(gpu, small, name):
+    backend, tiles = backends.load(Bundle.open(small.ships), name), tiles_of(5)
+    boxes, scores = backend(tiles)
+    np.testing.assert_allclose(scores, on_arrays(models.load("lssdet-edge"))(tiles)[1], atol=0.01)
+    alone = backend(tiles[3:4])
+    np.testing.assert_allclose(alone[0], boxes[3:4], rtol=0, atol=0 if name == "cuda" else 0.01)
+    on_device = backend.run_on_device(fake_cuda.Foreign(tiles[:3]))
+    assert all(
+        np.array_equal(ours.values[:2], theirs[:2]) for ours, theirs in zip(on_device, (boxes, scores), strict=True)
+    )
+    with pytest.raises(LssDetError, match=r"uint8 of shape \(B, 1, 64, 64\)"):
+        backend(tiles[:, :, 1:])
+
+
+@each_backend
+def test_a_scene_gives_the_same_ships_from_the_host_and_the_device(gpu, small, name, monkeypatch):
+    y = int(np.clip(SHIPS[0, 1] - 12, 0, 100))
+    scene = SCENE[y : y + 50, :]  # a view, lower than a tile and three wide
+    detector = Detector(small.ships, name)
+    found = detector(scene)
+    assert (detector.backend, detector.precision) == (name, "fp16")
+    assert_same_ships(found.xyxy, Detector(small.ships, "onnxruntime")(scene).xyxy, 0.97)
+
+    # The array is still being filled on its owner's stream, and is wider than the view of it.
+    wide = np.zeros((50, 170), np.uint8)
+    fake_cuda.CURRENT.add(lambda: wide.__setitem__(np.s_[:, 7:157], scene))
+    monkeypatch.delattr(fake_cuda.Array, "get")
+    assert np.array_equal(detector(fake_cuda.Foreign(wide[:, 7:157])).xyxy, found.xyxy)
+
+
+@each_backend
+def test_a_segmenter_runs_too(gpu, small, name):
+    image = seabed.generate(64, 100)[0]
+    mask, expected = (
+        Segmenter(small.sonar, name)(fake_cuda.Foreign(image)).mask,
+        Segmenter(small.sonar, "openvino")(image).mask,
+    )
+    assert (mask != expected).sum() < 0.02 * expected.sum()
+
+
+def test_auto_takes_cuda_and_launches_what_the_plan_says(gpu, small):
+    backend = backends.load(Bundle.open(small.ships))
+    before = gpu.kernels.launches
+    backend(tiles_of(1))
+    assert (backend.name, gpu.kernels.launches - before) == ("cuda", backend.plans[0].launch_count)
+
+
+def test_a_graph_that_replays_nothing_fails_the_golden_tile(gpu, small, monkeypatch, caplog):
+    monkeypatch.setattr(
+        fake_cuda.Stream, "end_capture", lambda self: setattr(self, "captured", None) or SimpleNamespace(launch=id)
+    )
+    assert Detector(small.ships).backend == "openvino"
+    assert "cuda fp16 fails the golden tile" in caplog.text
+    assert "tensorrt fp32 fails the golden tile" in caplog.text
+
+
+def test_an_error_in_reading_leaves_the_back_end_usable(gpu, small):
+    backend, tiles = backends.load(Bundle.open(small.ships), "tensorrt"), tiles_of(3)
+    expected = backend(tiles)[1]
+    with pytest.raises(ZeroDivisionError):
+        backend.each_window(SCENE, [(0, 0)] * 6, lambda *_: 1 / 0)
+    assert np.array_equal(backend(tiles)[1], expected)
+
+
+def test_a_plan_is_built_once_and_again_when_stale_or_cut_off(gpu, small, caplog, monkeypatch):
+    def builds_for_a_load(**options):
+        before = len(gpu.builds)
+        Detector(small.ships, "tensorrt", **options)
+        return len(gpu.builds) - before
+
+    assert [builds_for_a_load(), builds_for_a_load()] == [1, 0]
+    assert gpu.builds == [(TILE, 2, ["sm_86"])]
+    assert caplog.text.count("can take minutes") == 1
+    (path,) = gpu.cache.iterdir()
+    path.write_bytes(path.read_bytes()[:-9])
+    assert [builds_for_a_load(), builds_for_a_load(), builds_for_a_load(precision="fp32")] == [1, 0, 1]
+    gpu.library.__version__ = "11.0.0"
+    assert builds_for_a_load() == 1
+    monkeypatch.setattr(fake_cuda.Device, "compute_capability", "87")
+    assert builds_for_a_load() == 1
+    answers = iter([None])  # TensorRT refuses the stored plan, as after a change of driver
+    monkeypatch.setattr(
+        fake_cuda.Runtime, "deserialize_cuda_engine", lambda _, plan: next(answers, fake_cuda.Engine(plan))
+    )
+    assert builds_for_a_load() == 1
+    monkeypatch.setenv("LSSDET_CACHE", str(path / "not a folder"))
+    assert builds_for_a_load() == 1
+    assert "set LSSDET_CACHE" in caplog.text
+
+
+def test_the_stand_in_has_only_what_tensorrt_has():
+    trt = pytest.importorskip("tensorrt_rtx")
+    pairs = {
+        fake_cuda.Context: trt.IExecutionContext,
+        fake_cuda.Engine: trt.ICudaEngine,
+        fake_cuda.Runtime: trt.Runtime,
+    }
+    assert [
+        name for ours, real in pairs.items() for name in vars(ours) if name[0] != "_" and not hasattr(real, name)
+    ] == []
+
+
+def test_bench_times_every_back_end(gpu, small, lssdet, monkeypatch):
+    monkeypatch.setattr("lssdet_edge.cli.bench.FEWEST_CALLS", 1)
+    monkeypatch.setattr("lssdet_edge.cli.bench.WARM_UP", 0)
+    status, out, _ = lssdet("bench", small.sonar, "--batch", 2, "--seconds", 0, "--json")
+    result = json.loads(out)
+    assert (status, result["machine"].endswith("CPU twin")) == (0, True)
+    on_gpu = [(name, place) for name in ("cuda", "tensorrt") for place in ("host", "device")]
+    assert [(row["Back end"], row["Tiles on"]) for row in result["rows"]] == [
+        *on_gpu,
+        ("openvino", "host"),
+        ("onnxruntime", "host"),
+    ]
+    assert all(row["Tiles a second"] * row["p50 ms"] == pytest.approx(2000, rel=0.1) for row in result["rows"])
+
+
+def test_a_bundle_of_release_0_1_opens_and_can_be_updated(gpu, lssdet, tmp_path, monkeypatch):
+    shipped = Bundle.open("lssdet-edge")
+    write_bundle(
+        old := tmp_path / "old", shipped.manifest, {n: shipped.read(n) for n in shipped.checksums if n != CAPTURED}
+    )
+    record = json.loads((old / "manifest.json").read_text())
+    released = ("architecture", "classes", "tile", "threshold", "without", "validation", "task", "input", "sha256")
+    (old / "manifest.json").write_text(json.dumps({"format": 1} | {key: record[key] for key in released}))
+    assert_same_ships(Detector(old, "openvino")(SCENE).xyxy, SHIPS)
+    with pytest.raises(LssDetError, match="--format bundle"):
+        Detector(old, "cuda")
+    assert lssdet("export", old, "--format", "bundle", "-o", tmp_path)[0] == 1
+    assert lssdet("export", old, "--format", "bundle", "-o", old)[0] == 0
+    assert Bundle.open(old).checksums.keys() == shipped.checksums.keys()
+
+
+@each_backend
+def test_with_no_cupy_a_gpu_back_end_says_what_to_install(monkeypatch, caplog, name):
+    monkeypatch.setitem(sys.modules, "cupy", None)
+    with pytest.raises(LssDetError, match=rf"{name} is not available: CuPy .*\[cuda\]"):
+        Detector(backend=name)
+    assert (Detector().backend, caplog.text) == ("openvino", "")
