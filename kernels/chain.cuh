@@ -11,12 +11,17 @@ namespace lssdet {
 template <typename T, bool kAligned>
 static __global__ void __launch_bounds__(kMaxChainThreads, 1) chain_kernel(const __grid_constant__ ChainArgs args) {
   constexpr bool kEngine = std::is_same_v<T, __half> && kAligned;
-  const int column = blockIdx.x % args.columns, row = blockIdx.x / args.columns % args.rows;
-  const int image = blockIdx.x / args.columns / args.rows;
+  if constexpr (kEngine) {  // the image can only be the first step
+    const Patch<T, kAligned> patch(args.steps[0], blockIdx.z, blockIdx.y, blockIdx.x);
+    if (StepKind(patch.step.kind) == StepKind::kImage) {
+      patch.step.kernel == 3 ? image_step<true>(patch, args.windows) : image_step<false>(patch, args.windows);
+    }
+  }
+#pragma unroll 1
   for (int index = 0; index < args.step_count; ++index) {
     const Step& step = args.steps[index];
     const StepKind kind = StepKind(step.kind);
-    const Patch<T, kAligned> patch(step, image, row, column);
+    const Patch<T, kAligned> patch(step, blockIdx.z, blockIdx.y, blockIdx.x);
     if (step.barrier) __syncthreads();
     if (kind == StepKind::kLoad || kind == StepKind::kNearest) {
       load_step(patch, kind == StepKind::kNearest);
@@ -26,7 +31,6 @@ static __global__ void __launch_bounds__(kMaxChainThreads, 1) chain_kernel(const
       conv_step<1, 2>(patch);
     } else if constexpr (kEngine) {
       if (kind == StepKind::kConv) step.warp_channels == 32 ? conv_step<2, 4>(patch) : conv_step<2, 2>(patch);
-      if (kind == StepKind::kImage) image_step(patch, args.windows);
       if (kind == StepKind::kBilinear) bilinear_step(patch);
       if (kind == StepKind::kGather) gather_step(patch);
       if (kind == StepKind::kDepthwise) window_step<false>(patch);

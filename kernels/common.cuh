@@ -49,7 +49,9 @@ struct Sums {
 
 __host__ __device__ constexpr int ceil_div(int a, int b) { return a / b + (a % b != 0); }
 
-__device__ __forceinline__ int clamp_index(int index, int size) { return index < 0 ? 0 : index < size ? index : size - 1; }
+__device__ __forceinline__ int clamp_index(int index, int size) {
+  return index < 0 ? 0 : index < size ? index : size - 1;
+}
 
 __device__ __forceinline__ float sigmoid(float x) { return 1.f / (1.f + expf(-x)); }
 
@@ -65,12 +67,9 @@ __device__ __forceinline__ float load(const void* array, int index) {
   return float(static_cast<const T*>(array)[index]);
 }
 
-// Written with comparisons so that NaN stays NaN, as it does in PyTorch.
-__device__ __forceinline__ float activate(float x, Activation activation) {
-  if (activation == Activation::kRelu) return x < 0.f ? 0.f : x;
-  if (activation == Activation::kHardswish) return x * fminf(fmaxf(x + 3.f, 0.f), 6.f) * (1.f / 6.f);
-  return x;
-}
+__device__ __forceinline__ float hardswish(float x) { return x * __saturatef(x * (1.f / 6.f) + 0.5f); }
+
+__device__ __forceinline__ void round_pair(float a, float b, float* to) { to[0] = a, to[1] = b; }
 
 // Calls `run` with the widest Pack that divides `channels` and to which all `arrays` are aligned.
 template <typename Run>

@@ -11,7 +11,7 @@ template <typename T>
 __device__ float warp_layer(const void* weight, const void* bias, int output, const float* in, int inputs) {
   float sum = 0.f;
   for (int i = threadIdx.x % kWarp; i < inputs; i += kWarp) sum += load<T>(weight, output * inputs + i) * in[i];
-  return activate(warp_sum(sum) + load<T>(bias, output), Activation::kHardswish);
+  return hardswish(warp_sum(sum) + load<T>(bias, output));
 }
 
 template <typename P>

@@ -22,7 +22,8 @@ static __global__ void __launch_bounds__(kThreads) decode_boxes_kernel(const __g
     cell -= args.levels[number].side * args.levels[number].side;
   }
   const Level& level = args.levels[number];
-  const __half* raw = reinterpret_cast<const __half*>(level.map) + (image * level.side * level.side + cell) * level.pitch;
+  const __half* raw =
+      reinterpret_cast<const __half*>(level.map) + (image * level.side * level.side + cell) * level.pitch;
 
   float* boxes = args.boxes + image * 4 * cells + index % cells;
 #pragma unroll
@@ -50,8 +51,10 @@ static __global__ void __launch_bounds__(kThreads) decode_mask_kernel(const __gr
 #pragma unroll
   for (int corner = 0; corner < 4; ++corner) {
     const int row = int(y) + corner / 2, column = int(x) + corner % 2;
-    const int64_t cell = (image * level.side + clamp_index(row, level.side)) * level.side + clamp_index(column, level.side);
-    const auto both = *reinterpret_cast<const Pack<__half, 2>*>(reinterpret_cast<const __half*>(level.map) + cell * level.pitch);
+    const int64_t cell =
+        (image * level.side + clamp_index(row, level.side)) * level.side + clamp_index(column, level.side);
+    const auto both =
+        *reinterpret_cast<const Pack<__half, 2>*>(reinterpret_cast<const __half*>(level.map) + cell * level.pitch);
     odds += (1.f - fabsf(y - row)) * (1.f - fabsf(x - column)) * (float(both.at[1]) - float(both.at[0]));
   }
   args.scores[index] = sigmoid(odds);

@@ -36,18 +36,19 @@ inline void bind_chain(const Records<Step>& steps, int batch, int rows, int colu
   chain(args, batch, threads, shared_bytes, half ? Dtype::kFloat16 : Dtype::kFloat32, aligned, as_stream(stream));
 }
 
-inline void bind_decode(const Records<Level>& levels, int batch, int tile, int classes, bool objectness, uintptr_t boxes,
-                        uintptr_t scores, uintptr_t stream) {
-  DecodeArgs args = {batch, tile, classes, objectness, 0, {}, reinterpret_cast<float*>(boxes), reinterpret_cast<float*>(scores)};
+inline void bind_decode(const Records<Level>& levels, int batch, int tile, int classes, bool objectness,
+                        uintptr_t boxes, uintptr_t scores, uintptr_t stream) {
+  DecodeArgs args = {
+      batch, tile, classes, objectness, 0, {}, reinterpret_cast<float*>(boxes), reinterpret_cast<float*>(scores)};
   args.level_count = copy_records(levels, args.levels);
   (boxes ? decode_boxes : decode_mask)(args, as_stream(stream));
 }
 
 inline void bind_engine(py::module_& module) {
   PYBIND11_NUMPY_DTYPE(Source, offset, pitch, row_pitch, channels);
-  PYBIND11_NUMPY_DTYPE(Step, in, weight, bias, out, kind, activation, barrier, height, width, channels, core, halo, side,
-                       offset, pitch, out_pitch, kernel, stride, dilation, warp_pixels, warp_channels, source_count,
-                       sources);
+  PYBIND11_NUMPY_DTYPE(Step, in, weight, bias, out, kind, activation, barrier, height, width, channels, core, halo,
+                       side, offset, pitch, out_pitch, kernel, stride, dilation, warp_pixels, warp_channels,
+                       source_count, sources);
   PYBIND11_NUMPY_DTYPE(Pick, address, pitch);
   PYBIND11_NUMPY_DTYPE(Level, map, side, pitch, stride);
   module.attr("STEP") = py::dtype::of<Step>();

@@ -45,7 +45,7 @@ void chain(const ChainArgs& args, int batch, int threads, int shared_bytes, Dtyp
   const auto kernel = dtype == Dtype::kFloat16 ? aligned ? chain_kernel<__half, true> : chain_kernel<__half, false>
                       : aligned                ? chain_kernel<float, true>
                                                : chain_kernel<float, false>;
-  launch(kernel, batch * args.rows * args.columns, threads, stream, args, shared_bytes);
+  launch(kernel, dim3(args.columns, args.rows, batch), threads, stream, args, shared_bytes);
 }
 
 void tile_gains(const GainArgs& args, Stream stream) {

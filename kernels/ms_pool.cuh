@@ -46,7 +46,8 @@ static __global__ void __launch_bounds__(kThreads) ms_pool_kernel(const MsPoolAr
 #pragma unroll
   for (int out = 0; out < kPoolRows; ++out) {
     const int y = kPoolRows * at.y + out;
-    if (y < rows) static_cast<P*>(args.out)[((at.image * rows + y) * columns + at.x) * packs + at.pack] = sums[out].pack();
+    if (y < rows)
+      static_cast<P*>(args.out)[((at.image * rows + y) * columns + at.x) * packs + at.pack] = sums[out].pack();
   }
 }
 

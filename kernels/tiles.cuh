@@ -20,7 +20,8 @@ struct Tile {
   }
 
   __device__ int at(int y, int x) const {
-    return unsigned(y) < unsigned(height) && unsigned(x) < unsigned(width) ? read_only(corner + y * row_pitch + x) : 0;
+    return read_if<true>((unsigned(y) < unsigned(height)) & (unsigned(x) < unsigned(width)),
+                         corner + y * row_pitch + x);
   }
 
   // The 3x3 Gaussian.

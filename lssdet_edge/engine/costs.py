@@ -1,7 +1,7 @@
 """Estimates, in clock cycles, by which the planner chooses chains, patch sizes and warp shapes.
 
-The constants are those usually quoted for Ampere and Hopper. They have not been fitted to a GPU, and no result
-depends on them.
+Instruction counts are from the sm_87 machine code, and latencies are those usually quoted for Ampere and Hopper. They
+have not been fitted to a GPU, and no result depends on them.
 """
 
 from __future__ import annotations
@@ -23,8 +23,8 @@ ELEMENTWISE = {
     "nearest": (8, 45, 4),
     "bilinear": (8, 180, 2),
     "gather": (1, 40, 8),
-    "image": (8, 250, 1),
-    "depthwise": (4, 140, 3),
+    "image": (4, 150, 4),
+    "depthwise": (4, 150, 3),
     "max_pool": (8, 300, 2),
 }
 
@@ -84,5 +84,5 @@ def _conv(work: _Work, side: int, threads: int, shape: tuple[int, int]) -> tuple
     tasks = ceil(side**2 / pixels) * ceil(work.channels / channels)
     round_trips = 1 + sum(ceil(chunks * channels / 64) for chunks in work.chunks)
     # A chunk costs its reads of weights from L1 and of pixels from shared memory, and working out their addresses.
-    each = sum(work.chunks) * (channels * 0.75 + pixels * 0.5 + 8) + pixels * channels / 16 + 20
+    each = sum(work.chunks) * (channels * 0.75 + pixels * 0.5 + 8) + pixels * channels / 16 + 35
     return STEP_LATENCY + ceil(tasks * 32 / threads) * round_trips * L2_LATENCY, tasks * each

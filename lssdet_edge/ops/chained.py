@@ -15,6 +15,8 @@ from lssdet_edge.engine.costs import Gpu
 from lssdet_edge.engine.layers import Layer
 from lssdet_edge.ops.dispatch import nhwc, stream
 
+MAX_GRID = 65_535  # CUDA's limit on rows of blocks, and on images
+
 # A layer's kind, channels, kernel, dilation, activation, and whether it is part of the result.
 Stage = tuple[str, int, int, int, str, bool]
 
@@ -31,7 +33,7 @@ def _planned(
         )
     stored = [layer for layer, stage in zip(layers[1:], stages, strict=True) if stage[-1]]
     chain = best_chain(layers[1:], stored, batch, gpu, item_size)
-    return (chain, chain.steps(kernels)) if chain else None
+    return (chain, chain.steps(kernels)) if chain and max(batch, chain.grid[0]) <= MAX_GRID else None
 
 
 def run_chain(
@@ -41,7 +43,9 @@ def run_chain(
     stages: tuple[Stage, ...],
     weights: Sequence[tuple[Tensor, Tensor | None]],
 ) -> bool:
-    """The stages that are part of the result fill `out` side by side. False if no patch fits in shared memory."""
+    """The stages that are part of the result fill `out` side by side. False if the kernel cannot take it."""
+    if max(x.numel(), out.numel()) >= 2**31:
+        return False
     planned = _planned(kernels, Gpu(*kernels.device()), tuple(x.shape), x.element_size(), stages)
     if planned is None:
         return False

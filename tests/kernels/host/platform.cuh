@@ -25,11 +25,12 @@
 
 using __half = _Float16;
 
-struct Index {
-  unsigned x;
+struct dim3 {
+  unsigned x, y, z;
+  dim3(unsigned x = 1, unsigned y = 1, unsigned z = 1) : x(x), y(y), z(z) {}
 };
-inline Index threadIdx, blockIdx, blockDim;
-using std::min;
+inline dim3 threadIdx, blockIdx, blockDim;
+using std::max, std::min;
 
 namespace host {
 
@@ -94,7 +95,7 @@ inline void run_block() {
   for (unsigned left = threads; left > 0;) {
     const unsigned before = progress;
     for (unsigned turn = 0; turn < threads; ++turn) {
-      threadIdx.x = blockIdx.x % 2 ? threads - 1 - turn : turn;
+      threadIdx.x = (blockIdx.x + blockIdx.y + blockIdx.z) % 2 ? threads - 1 - turn : turn;
       if (finished[threadIdx.x]) continue;
       pass(scheduler, fibers[threadIdx.x]);
       left -= finished[threadIdx.x];
@@ -116,19 +117,28 @@ inline float __shfl_xor_sync(unsigned, float value, int distance) {
   return value;
 }
 
+inline float __fdividef(float a, float b) { return a / b; }
+inline float __saturatef(float x) { return x > 0 ? std::min(x, 1.f) : 0; }
+inline unsigned __umulhi(unsigned a, unsigned b) { return uint64_t(a) * b >> 32; }
+
 namespace lssdet {
+
+inline void round_pair(float a, float b, __half* to) { to[0] = __half(a), to[1] = __half(b); }
+inline float relu(float x) { return x < 0 ? 0 : x; }
 
 inline Device query_device() { return {8, 163 << 10}; }  // a Jetson Orin NX's
 
 // Each block's dynamic shared memory starts as NaN, and is as large as asked for and no larger.
 template <typename Args>
-void launch(void (*kernel)(Args), unsigned blocks, unsigned threads, void*, const Args& args, int shared_bytes = 0) {
+void launch(void (*kernel)(Args), dim3 blocks, unsigned threads, void*, const Args& args, int shared_bytes = 0) {
   host::check(shared_bytes <= 227 << 10, "no GPU has that much shared memory");
   host::threads = blockDim.x = threads;
   host::body = [&] { kernel(args); };
   std::vector<unsigned char> shared(shared_bytes);
   host::shared = shared.data();
-  for (blockIdx.x = 0; blockIdx.x < blocks; ++blockIdx.x) {
+  host::check(blocks.y < 65536 && blocks.z < 65536, "the grid is too large");
+  for (unsigned block = 0; block < blocks.x * blocks.y * blocks.z; ++block) {
+    blockIdx = {block % blocks.x, block / blocks.x % blocks.y, block / blocks.x / blocks.y};
     std::fill(shared.begin(), shared.end(), 0xff);
     host::run_block();
   }
@@ -136,14 +146,22 @@ void launch(void (*kernel)(Args), unsigned blocks, unsigned threads, void*, cons
 
 inline void* shared_memory() { return host::shared; }
 
-template <typename V>
-V read_only(const V* from) {
+template <bool kGlobal, typename V>
+V read_if(bool wanted, const V* from) {
+  if (!wanted) return {};
   host::check(reinterpret_cast<uintptr_t>(from) % sizeof(V) == 0, "a read is not aligned");
   return *from;
 }
 
+template <typename V>
+void write_shared(V* to, const V value) {
+  host::check(reinterpret_cast<uintptr_t>(to) % sizeof(V) == 0, "a write is not aligned");
+  *to = value;
+}
+
 // mma.m16n8k16, with the fragment layout of the PTX manual. Two sets of operands take turns, so one wait is enough.
-inline void mma(float* upper, float* lower, uint32_t a0, uint32_t a1, uint32_t a2, uint32_t a3, uint32_t b0, uint32_t b1) {
+inline void mma(float* upper, float* lower, uint32_t a0, uint32_t a1, uint32_t a2, uint32_t a3, uint32_t b0,
+                uint32_t b1) {
   static float operands[host::kMaxThreads / 32][2][16 + 8][16];  // the rows of A, then the columns of B
   const unsigned warp = threadIdx.x / 32, group = threadIdx.x % 32 / 4, column = threadIdx.x % 4 * 2;
   auto& matrix = operands[warp][host::warp_barriers[warp].generation % 2];
