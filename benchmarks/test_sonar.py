@@ -1,8 +1,9 @@
-"""Side-scan sonar on one CPU thread: pytest benchmarks/test_sonar.py
+"""Side-scan sonar on the CPU: pytest benchmarks/test_sonar.py
 
-A `Segmenter` row is a whole call. A U-Net row is its network alone, through the same export, with random weights.
+A `Segmenter` row is a whole call. The others are a network alone, through the same export, with random weights.
 """
 
+import itertools
 import os
 from pathlib import Path
 
@@ -23,7 +24,9 @@ TILE = generate(256, 256)[0]
 each_runtime = pytest.mark.parametrize(
     ("backend", "precision"), [("openvino", "int8"), ("openvino", "fp32"), ("onnxruntime", "fp32")]
 )
-each_model = pytest.mark.parametrize("model", ["sonar-small", "sonar-wreck"])
+each_model = pytest.mark.parametrize(
+    ("model", "threads"), list(itertools.product(["sonar-small", "sonar-wreck"], [1, None]))
+)
 
 
 @each_runtime
@@ -45,12 +48,12 @@ def test_network_alone(benchmark, architecture, backend, precision):
 
 
 @each_model
-def test_real_line_of_52_seconds(benchmark, model):
+def test_real_line_of_52_seconds(benchmark, model, threads):
     path = Path(os.environ.get("LSSDET_DATA", "/nonexistent"), "xtf", "scotsman-iver2.xtf")
     if not path.exists():
         pytest.skip("LSSDET_DATA does not name the folder of real data")
     benchmark.group = "lines"
-    assert benchmark(Segmenter(model, threads=1), path).pings.used == 461
+    assert benchmark(Segmenter(model, threads=threads), path).pings.used == 461
 
 
 def write_survey(path, seconds):
@@ -67,6 +70,6 @@ def write_survey(path, seconds):
 
 
 @each_model
-def test_generated_line_of_300_seconds(benchmark, model, tmp_path):
+def test_generated_line_of_300_seconds(benchmark, model, threads, tmp_path):
     benchmark.group = "lines"
-    assert benchmark(Segmenter(model, threads=1), write_survey(tmp_path / "line.xtf", 300)).pings.used == 4500
+    assert benchmark(Segmenter(model, threads=threads), write_survey(tmp_path / "line.xtf", 300)).pings.used == 4500

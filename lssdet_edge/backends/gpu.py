@@ -49,13 +49,11 @@ class GpuBackend(Backend):
     @classmethod
     def missing(cls) -> str | None:
         try:
-            runtime = import_cupy().cuda.runtime
+            return None if import_cupy().cuda.runtime.getDeviceCount() else "CUDA finds no GPU"
         except BackendError as error:
             return str(error)
-        try:
-            return None if runtime.getDeviceCount() else "CUDA finds no GPU"
-        except runtime.CUDARuntimeError as error:
-            return f"CUDA finds no GPU ({error})"
+        except Exception as error:  # a broken CuPy or driver must not stop the CPU back ends
+            return f"CuPy finds no GPU ({' '.join(str(error).split())})"
 
     @abstractmethod
     def _prepare(self, graph: bytes) -> list[tuple[int, ...]]:

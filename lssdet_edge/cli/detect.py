@@ -9,8 +9,7 @@ from pathlib import Path
 from lssdet_edge.cli import say
 from lssdet_edge.cli.batch import Batch, Writer
 from lssdet_edge.runtime.detector import COLUMNS, Detections, Detector
-from lssdet_edge.runtime.preview import PICTURES, write_preview
-from lssdet_edge.runtime.writers import as_coco, as_csv, as_geojson
+from lssdet_edge.runtime.writers import PICTURES, as_coco, as_csv, as_geojson
 from lssdet_edge.sar.scene import SUFFIXES
 
 WRITERS: dict[str, Writer] = {"geojson": as_geojson, "csv": functools.partial(as_csv, columns=COLUMNS), "coco": as_coco}
@@ -21,7 +20,10 @@ def run(args: Namespace) -> int:
 
     def detect(image: Path) -> Detections:
         found = detector(image, args.unit)
-        batch.draw("preview", image, functools.partial(write_preview, image, found))
+        if args.preview:
+            from lssdet_edge.runtime.preview import write_preview
+
+            batch.draw("preview", image, functools.partial(write_preview, image, found))
         read_as = f", read as {found.unit}" if found.unit else ""
         say(f"{image}: {len(found)} found{read_as} ({detector.backend} {detector.precision})")
         return found

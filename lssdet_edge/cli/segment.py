@@ -8,10 +8,9 @@ from pathlib import Path
 
 from lssdet_edge.cli import say
 from lssdet_edge.cli.batch import Batch, Writer
-from lssdet_edge.runtime.preview import MASKS, PICTURES
 from lssdet_edge.runtime.segmentation import COLUMNS, Segmentation
 from lssdet_edge.runtime.segmenter import Segmenter
-from lssdet_edge.runtime.writers import as_csv, as_geojson
+from lssdet_edge.runtime.writers import MASKS, PICTURES, as_csv, as_geojson
 from lssdet_edge.sar.scene import SUFFIXES
 from lssdet_edge.sonar.pings import PingCounts
 

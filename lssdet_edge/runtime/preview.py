@@ -21,6 +21,7 @@ from rasterio.windows import Window
 from lssdet_edge.errors import InputError, OutputError
 from lssdet_edge.files import replacing
 from lssdet_edge.runtime.stitching import strips_of
+from lssdet_edge.runtime.writers import MASKS, PICTURES
 from lssdet_edge.sar.scene import Source, open_scene
 from lssdet_edge.sonar.strips import Strip, join, paint
 
@@ -28,7 +29,6 @@ if TYPE_CHECKING:
     from lssdet_edge.runtime.detector import Detections
     from lssdet_edge.runtime.segmentation import Segmentation
 
-PICTURES, MASKS = (".png", ".jpg", ".jpeg"), (".png", ".tif", ".tiff")
 MAX_SIDE = 4096  # of a scene's picture
 MAX_PIXELS, MAX_LENGTH = 2 * 4096**2, 65_000  # of a waterfall's, which is long and thin; the second is JPEG's limit
 MASK_ROWS = 256

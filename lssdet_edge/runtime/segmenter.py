@@ -16,6 +16,7 @@ from lssdet_edge import geodesy
 from lssdet_edge.backends.device_arrays import to_host
 from lssdet_edge.errors import InputError, ModelError
 from lssdet_edge.runtime.loaded import LoadedModel
+from lssdet_edge.runtime.prefetch import prefetched
 from lssdet_edge.runtime.segmentation import Segmentation
 from lssdet_edge.runtime.stitching import stitch, strips_of
 from lssdet_edge.runtime.zoom import Zoomed
@@ -29,6 +30,8 @@ from lssdet_edge.sonar.waterfall import Rows, draw
 from lssdet_edge.sonar.xtf import read_xtf
 
 log = logging.getLogger(__name__)
+
+STRIPS_AHEAD = 16
 
 
 class Segmenter(LoadedModel):
@@ -50,6 +53,7 @@ class Segmenter(LoadedModel):
         threads: int | None = None,
     ):
         super().__init__(model, backend, conf, precision, threads)
+        self._one_thread = threads == 1
 
     def __call__(
         self,
@@ -112,7 +116,8 @@ class Segmenter(LoadedModel):
 
         def strips() -> Iterator[Strip]:
             nonlocal left, right, bottom
-            for strip, poses in waterfall(counts):
+            rows = waterfall(counts)
+            for strip, poses in rows if self._one_thread else prefetched(rows, STRIPS_AHEAD):
                 logbook.add(strip.top, poses)
                 left, right, bottom = min(left, strip.left), max(right, strip.right), strip.bottom
                 yield strip

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 from numpy.typing import NDArray
 
+from lssdet_edge.runtime.boxes import Floats
 from lssdet_edge.runtime.tiling import OVERLAP, Network, Pixels, origins, run_windows
 from lssdet_edge.sonar.strips import Strip, join, paint
 
@@ -24,7 +25,7 @@ class Stitcher:
     def push(self, strip: Strip) -> list[Strip]:
         self._waiting.append(strip)
         done, stride = [], self.tile - self.overlap
-        while strip.bottom - (top := self._waiting[0].top) >= self.tile:
+        while strip.bottom - (top := self._waiting[0].top) > self.tile:
             scores = self._window(top, top + self.tile)
             done.append(scores.rows(0, stride))
             self._shared = scores.rows(stride)
@@ -32,25 +33,24 @@ class Stitcher:
         return done
 
     def finish(self) -> list[Strip]:
-        if not self._waiting:
-            return []
-        top, bottom = self._waiting[0].top, self._waiting[-1].bottom
-        return [self._shared if self._shared and self._shared.bottom == bottom else self._window(top, bottom)]
+        return [self._window(self._waiting[0].top, self._waiting[-1].bottom)] if self._waiting else []
 
     def _window(self, top: int, bottom: int) -> Strip:
         pixels = join([s.rows(0, bottom - s.top) for s in self._waiting if s.top < bottom])
-        scores = np.empty(pixels.values.shape, np.float32)
-        height, lefts = len(scores), origins(pixels.right - pixels.left, self.tile)
+        scores, filled = np.zeros(pixels.values.shape, np.float32), 0
+        lefts = origins(pixels.right - pixels.left, self.tile)
         busy = [(x, 0) for x in lefts if pixels.values[:, x : x + self.tile].any()]
-        maps = run_windows(
-            self.network, pixels.values, busy, self.tile, lambda _, outputs: outputs[0][0, 0, :height].copy()
-        )
-        by_corner, filled = dict(zip(busy, maps, strict=True)), 0
-        for x in lefts:
-            width = min(self.tile, pixels.right - pixels.left - x)
-            found = by_corner[x, 0][:, :width] if (x, 0) in by_corner else np.zeros((height, width), np.float32)
-            _fade(scores[:, x:filled], found[:, : filled - x])
-            scores[:, x : x + width], filled = found, x + width
+
+        def place(number: int, outputs: tuple[Floats, ...]) -> None:
+            nonlocal filled
+            x = busy[number][0]
+            part, before = scores[:, x : x + self.tile], scores[:, x:filled].copy()
+            part[:] = outputs[0][0, 0, : part.shape[0], : part.shape[1]]
+            if before.size:
+                _fade(before, scores[:, x:filled])
+            filled = x + part.shape[1]
+
+        run_windows(self.network, pixels.values, busy, self.tile, place)
         if self._shared:
             before = paint([self._shared], top, pixels.left, self._shared.bottom, pixels.right, np.float32)
             _fade(before.values.T, scores[: self.overlap].T)

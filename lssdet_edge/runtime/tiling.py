@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from lssdet_edge.backends.gpu import GpuBackend
 from lssdet_edge.runtime.boxes import Boxes, Floats, area, concatenate, iou, suppress
+from lssdet_edge.sets import DisjointSets
 
 Network = Callable[[NDArray[np.uint8]], tuple[Floats, ...]]
 Result = TypeVar("Result")
@@ -93,13 +94,7 @@ def join(found: list[Boxes], windows: NDArray[np.integer], columns: int) -> Boxe
     clearance = np.where(inner[homes], np.abs(boxes.xyxy - windows[homes]), np.inf).min(1)
     cut = clearance < CUT_MARGIN
 
-    parent = list(range(len(boxes)))
-
-    def root(index: int) -> int:
-        while parent[index] != index:
-            parent[index] = index = parent[parent[index]]
-        return index
-
+    same = DisjointSets(len(boxes))
     # A cut piece that a neighbour sees whole is for that neighbour to judge.
     overruled = np.zeros(len(boxes), bool)
     for first, second in _neighbours(windows, columns):
@@ -113,14 +108,12 @@ def join(found: list[Boxes], windows: NDArray[np.integer], columns: int) -> Boxe
             partner = agreement.argmax(1)
             mutual = agreement.argmax(0)[partner] == np.arange(len(a))
             for index in np.flatnonzero(mutual & (agreement.max(1) >= SAME_PART_IOU)):
-                parent[root(a[index])] = root(b[partner[index]])
+                same.join(a[index], b[partner[index]])
 
-    targets: dict[int, list[int]] = {}
-    for member in np.flatnonzero(~overruled).tolist():
-        targets.setdefault(root(member), []).append(member)
-    leaders = np.array([max(group, key=clearance.__getitem__) for group in targets.values()], int)
+    targets = same.groups(np.flatnonzero(~overruled).tolist())
+    leaders = np.array([max(group, key=clearance.__getitem__) for group in targets], int)
     joined = boxes.take(leaders)
-    for row, group in enumerate(targets.values()):
+    for row, group in enumerate(targets):
         joined.scores[row] = boxes.scores[group].max()
         if cut[leaders[row]]:
             joined.xyxy[row] = (*boxes.xyxy[group, :2].min(0), *boxes.xyxy[group, 2:].max(0))

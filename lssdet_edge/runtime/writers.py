@@ -12,6 +12,8 @@ from typing import TYPE_CHECKING, Any, Protocol
 if TYPE_CHECKING:
     from lssdet_edge.runtime.detector import Detections
 
+PICTURES, MASKS = (".png", ".jpg", ".jpeg"), (".png", ".tif", ".tiff")  # the suffixes that preview.py writes
+
 Record = tuple[list[float] | None, dict[str, Any]]  # a contact's position, if it has one, and its properties
 
 

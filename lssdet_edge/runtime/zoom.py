@@ -44,6 +44,8 @@ class Zoomed:
 
     def back(self, blob: Strip) -> Strip:
         """The image's pixels whose centres are in the blob or, if there are none, the one that it lies in."""
+        if self.shape == self.image.shape:
+            return blob
         starts, picks = [], []
         for start, stop, step in ((blob.top, blob.bottom, self.step[1]), (blob.left, blob.right, self.step[0])):
             starts.append(int(start * step))

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
-import rasterio.features
 from numpy.typing import NDArray
 
+from lssdet_edge.sets import DisjointSets
 from lssdet_edge.sonar.strips import Strip, join
 
 CELL = 4  # px: pixels in cells that touch are one blob, which holds a speckled target together
@@ -19,23 +19,33 @@ def split(strip: Strip) -> Iterator[Strip]:
     if (trimmed := strip.trimmed()) is None:
         return
     whole = join([trimmed], CELL)
-    cells = whole.values.reshape(-1, CELL, whole.values.shape[1]).any(1).reshape(len(whole.values) // CELL, -1, CELL)
-    labels, boxes = _label(np.asarray(cells.any(2)))
-    for number, (x1, y1, x2, y2) in enumerate(boxes, 1):
-        own = (labels[y1:y2, x1:x2] == number).repeat(CELL, 0).repeat(CELL, 1)
-        values = whole.values[y1 * CELL : y2 * CELL, x1 * CELL : x2 * CELL] * own
-        if blob := Strip(whole.top + y1 * CELL, whole.left + x1 * CELL, values).trimmed():
+    rows = whole.values.reshape(-1, CELL, whole.values.shape[1]).any(1)
+    for runs in _components(np.asarray(rows.reshape(len(rows), -1, CELL).any(2))):
+        top, left = runs[0][0] * CELL, min(start for _, start, _ in runs) * CELL
+        bottom, right = (runs[-1][0] + 1) * CELL, max(stop for _, _, stop in runs) * CELL
+        own = np.zeros((bottom - top, right - left), bool)
+        for row, start, stop in runs:
+            own[row * CELL - top : (row + 1) * CELL - top, start * CELL - left : stop * CELL - left] = True
+        if blob := Strip(whole.top + top, whole.left + left, whole.values[top:bottom, left:right] * own).trimmed():
             yield blob
 
 
-def _label(cells: NDArray[np.bool_]) -> tuple[NDArray[np.int32], list[list[int]]]:
-    """Connected components, numbered from 1, and their boxes. GDAL does this, which saves depending on SciPy."""
-    with rasterio.Env():
-        outlines = [shape for shape, _ in rasterio.features.shapes(cells.view(np.uint8), cells, connectivity=8)]
-        numbered = [(outline, number) for number, outline in enumerate(outlines, 1)]
-        labels = rasterio.features.rasterize(numbered, cells.shape, dtype="int32")
-    rings = (np.array(outline["coordinates"][0], int) for outline in outlines)
-    return labels, [[*ring.min(0).tolist(), *ring.max(0).tolist()] for ring in rings]
+def _components(cells: NDArray[np.bool_]) -> Iterable[list[tuple[int, int, int]]]:
+    """Each set of touching cells, as its runs from the top down: a row, a start and a stop.
+
+    GDAL takes a millisecond a call for this, half of a tile's time, and SciPy would add 100 MB to the runtime.
+    """
+    pitch = cells.shape[1] + 1
+    edges = np.flatnonzero(np.diff(cells, prepend=False, append=False))
+    starts, stops = edges[::2], edges[1::2]
+    # The runs of the row above that each one touches, at a corner too.
+    above = np.searchsorted(stops, starts - pitch), np.searchsorted(starts, stops - pitch, "right")
+    sets = DisjointSets(len(starts))
+    for run, (first, last) in enumerate(zip(*(each.tolist() for each in above), strict=True)):
+        for other in range(first, last):
+            sets.join(run, other)
+    runs = list(zip((starts // pitch).tolist(), (starts % pitch).tolist(), (stops % pitch).tolist(), strict=True))
+    return ([runs[run] for run in members] for members in sets.groups(range(len(runs))))
 
 
 def area(blob: Strip) -> int:

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 PROFILE_BINS = 256
+FIVES = np.arange(PROFILE_BINS)[:, None] + np.arange(-2, 3)
 FAINTEST_BOTTOM = 0.5  # in log amplitude, over the water column
 
 
@@ -60,12 +61,18 @@ class PingCounts:
     frequency: float | None = None  # kHz
 
 
+@functools.lru_cache(64)
+def _bins(count: int) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    starts = np.unique(np.arange(PROFILE_BINS) * count // PROFILE_BINS)
+    return starts, np.diff(starts, append=count)
+
+
 def log_profile(echo: Echo) -> tuple[NDArray[np.floating], NDArray[np.floating]]:
     """Where each bin starts, in metres, and its log amplitude, with less speckle than the samples have."""
     count = len(echo.samples)
-    starts = np.unique(np.arange(PROFILE_BINS) * count // PROFILE_BINS)
-    means = np.add.reduceat(echo.samples, starts, dtype=float) / np.diff(starts, append=count)
-    return echo.near + starts * (echo.far - echo.near) / count, np.log(means + 0.01 * means.mean() + 1e-300)
+    starts, sizes = _bins(count)
+    means = np.add.reduceat(echo.samples, starts, dtype=float) / sizes
+    return echo.near + starts * (echo.far - echo.near) / count, np.log(means + 0.01 * means.sum() / len(means) + 1e-300)
 
 
 def _first_return(echo: Echo) -> float:
@@ -74,7 +81,7 @@ def _first_return(echo: Echo) -> float:
     if echo.on_ground or len(level) < 32:
         return math.nan
     # Medians of five pass over fish, and over the transmit pulse's ringing.
-    level = np.median(np.lib.stride_tricks.sliding_window_view(np.pad(level, 2, "edge"), 5), 1)
+    level = np.sort(level.take(FIVES[: len(level)], mode="clip"), 1)[:, 2]
     before = slice(0, int(level[len(level) // 16 :].argmax()) + len(level) // 16 + 1)
     quietest = int(level[before].argmin())
     contrast = level[before][-1] - level[quietest]

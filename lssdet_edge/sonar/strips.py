@@ -54,6 +54,8 @@ def paint(strips: Iterable[Strip], top: int, left: int, bottom: int, right: int,
 
 def join(strips: Sequence[Strip], grid: int = 1) -> Strip:
     """The strips as one, with its edges on multiples of `grid`."""
+    if len(strips) == grid == 1:
+        return strips[0]
     top, left = min(s.top for s in strips), min(s.left for s in strips)
     bottom, right = max(s.bottom for s in strips), max(s.right for s in strips)
     edges = (top - top % grid, left - left % grid, bottom + -bottom % grid, right + -right % grid)

@@ -84,16 +84,13 @@ class Waterfall:
         steps = np.diff(along)
         usual = float(np.median(steps)) if len(steps) else 1.0
         steps = np.where(steps > max(WIDEST_STEP / self.pixel, 4 * usual), usual, steps).clip(1)
+        ragged = np.flatnonzero(~lines.values.all(0))
         behind, ahead = np.append(1, steps), np.append(steps, 1)
         while self._row <= until:
             rows = np.arange(self._row, min(self._row + ROWS_AT_ONCE, math.floor(until) + 1))
             apart = rows[:, None] - along
             weights = (1 - np.where(apart > 0, apart / ahead, -apart / behind)).clip(0).astype(np.float32)
-            near = np.flatnonzero(weights.any(0))
-            values, weights = lines.values[near], weights[:, near]
-            covered = weights @ (values > 0).astype(np.float32)
-            level = (weights @ values) * SEABED_LEVEL / np.maximum(covered, 1e-6)
-            pixels = (level + 0.5).clip(1, 255).astype(np.uint8) * (covered > weights.sum(1, keepdims=True) / 2)
+            pixels = _blend(weights, lines.values, ragged)
             yield self._give(Strip(self._row, lines.left, pixels), self._poses_at(rows))
         # A sonar that stands still piles pings on one row, and only the last of them are kept.
         first = max(int(np.searchsorted(along, self._row - 1)) - 1, len(along) - BEFORE, 0)
@@ -112,6 +109,27 @@ class Waterfall:
     def _give(self, strip: Strip, poses: Poses) -> Rows:
         self._row = strip.bottom
         return strip, poses
+
+
+def _blend(weights: NDArray[np.float32], lines: NDArray[np.float32], ragged: NDArray[np.intp]) -> NDArray[np.uint8]:
+    """Weighted means of the lines, as pixels. Only in the `ragged` columns do some lines have no data.
+
+    It is no matrix product, because BLAS's threads would spin on the cores that the network needs.
+    """
+    weights = weights / np.maximum(weights.sum(1, keepdims=True), np.float32(1e-9))
+    level = np.zeros((len(weights), lines.shape[1]), np.float32)
+    covered = np.zeros((len(weights), len(ragged)), np.float32)
+    for picks in np.argsort(-weights, 1).T[: np.count_nonzero(weights, axis=1).max()]:
+        values, shares = lines[picks], weights[np.arange(len(picks)), picks, None]
+        covered += shares * (values[:, ragged] > 0)
+        values *= shares * SEABED_LEVEL
+        level += values
+    level[:, ragged] /= np.maximum(covered, 0.5)
+    level += 0.5
+    pixels = np.clip(level, 1, 255, out=level).astype(np.uint8)
+    pixels[:, ragged] *= covered > 0.5
+    pixels[~weights.any(1)] = 0
+    return pixels
 
 
 def draw(pings: Iterable[Ping], pixel: float, counts: PingCounts) -> Iterator[Rows]:

@@ -69,9 +69,11 @@ def _one_frequency(packets: Iterator[Packet], wanted: float | None, counts: Ping
         return _extent(channel)[1], _kilohertz(channel), channel.number
 
     def beats(rival: Channel, channel: Channel) -> bool:
+        if rival.number == channel.number or rival.info.TypeOfChannel != channel.info.TypeOfChannel:
+            return False
         ours, theirs = rank(channel), rank(rival)
         alike = not wanted and math.isclose(ours[0], theirs[0], rel_tol=0.2)
-        return rival.info.TypeOfChannel == channel.info.TypeOfChannel and theirs[alike:] > ours[alike:]
+        return theirs[alike:] > ours[alike:]
 
     first = list(itertools.islice(packets, NEARBY_PACKETS))
     seen |= {channel.number: (0, channel) for packet in first for channel in packet.channels}

@@ -115,7 +115,6 @@ cupy = SimpleNamespace(
         Stream=Stream,
         get_current_stream=lambda: CURRENT,
         runtime=SimpleNamespace(
-            CUDARuntimeError=OSError,
             memcpyDefault=4,
             getDeviceCount=lambda: 1,
             getDeviceProperties=lambda _: {"name": b"CPU twin"},

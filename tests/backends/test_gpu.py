@@ -205,3 +205,5 @@ def test_with_no_cupy_a_gpu_back_end_says_what_to_install(monkeypatch, caplog, n
     with pytest.raises(LssDetError, match=rf"{name} is not available: CuPy .*\[cuda\]"):
         Detector(backend=name)
     assert (Detector().backend, caplog.text) == ("openvino", "")
+    monkeypatch.setitem(sys.modules, "cupy", SimpleNamespace())  # as a folder of that name would import
+    assert (Detector().backend, caplog.text) == ("openvino", "")

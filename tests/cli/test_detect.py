@@ -27,6 +27,8 @@ def test_demo_finds_its_ships_and_draws_them(lssdet):
     assert status == 0
     assert "with 19 ships.\nFound 19 of them, and 0 other boxes" in out
     assert (np.asarray(Image.open("lssdet-demo/ships.png")) == COLOUR).all(2).sum() > 1000
+    assert "Found 8 of them, and 0 other contacts" in out
+    assert (np.asarray(Image.open("lssdet-demo/targets.png")) == COLOUR).all(2).sum() > 1000
 
 
 def test_the_three_formats_hold_the_same_contacts(lssdet, detector):
