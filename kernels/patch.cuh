@@ -13,7 +13,7 @@ struct Divisor {
   int value;
   unsigned inverse;  // 2^31 / value, and a little more than the fast division can be short by
 
-  __device__ explicit Divisor(int value) : value(value), inverse(unsigned(__fdividef(0x1.00001p31f, value)) + 1) {}
+  __device__ explicit Divisor(int value) : value(value) { inverse = unsigned(__fdividef(0x1.00001p31f, value)) + 1; }
   __device__ int quotient(int x) const { return int(__umulhi(2 * x, inverse)); }
 };
 

@@ -21,8 +21,8 @@ def extension():
 @pytest.mark.skipif(not shutil.which("nvcc"), reason="needs nvcc")
 @pytest.mark.parametrize("architecture", ["sm_87", "sm_90"])
 def test_kernels_compile_with_no_warning_or_spill(architecture, tmp_path):
-    flags = ["-std=c++17", "-O3", f"-arch={architecture}", "-Werror=all-warnings", "-Xptxas=-v", "-cubin"]
-    command = ["nvcc", *flags, f"-I{KERNELS}", KERNELS / "launchers.cu", "-o", tmp_path / "kernels.cubin"]
+    flags = ["-std=c++17", "-O3", f"-arch={architecture}", "-Werror=all-warnings", "-Xptxas=-v", "-c"]
+    command = ["nvcc", *flags, f"-I{KERNELS}", KERNELS / "launchers.cu", "-o", tmp_path / "kernels.o"]
     result = subprocess.run(command, capture_output=True, text=True)
     assert result.returncode == 0, result.stderr
     assert set(re.findall(r"(\d+) bytes spill stores", result.stderr)) == {"0"}
