@@ -19,7 +19,7 @@ def split(strip: Strip) -> Iterator[Strip]:
     if (trimmed := strip.trimmed()) is None:
         return
     whole = join([trimmed], CELL)
-    rows = whole.values.reshape(-1, CELL, whole.values.shape[1]).any(1)
+    rows = np.asarray(whole.values.reshape(-1, CELL, whole.values.shape[1]).any(1))
     for runs in _components(np.asarray(rows.reshape(len(rows), -1, CELL).any(2))):
         top, left = runs[0][0] * CELL, min(start for _, start, _ in runs) * CELL
         bottom, right = (runs[-1][0] + 1) * CELL, max(stop for _, _, stop in runs) * CELL
