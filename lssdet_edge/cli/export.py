@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from argparse import Namespace
 
-from lssdet_edge.backends.plans import build_engine, find_tensorrt
+from lssdet_edge.backends import plans
 from lssdet_edge.bundle import MANIFEST, Bundle
 from lssdet_edge.cli import say
 from lssdet_edge.errors import InputError
@@ -28,7 +28,7 @@ def run(args: Namespace) -> int:
         raise InputError(f"{args.output}: is part of the bundle, and would be overwritten")
     check_writable(args.output)
     architectures = list(dict.fromkeys(args.arch))
-    trt = find_tensorrt(architectures) if engine else None
+    trt = plans.find_tensorrt(architectures) if engine else None
     task, classes = bundle.manifest.task, bundle.manifest.classes
     data = args.data and labels.load(args.data, ("val", "train"), args.unit, task).numbered_like(classes)
 
@@ -37,7 +37,7 @@ def run(args: Namespace) -> int:
     content = model.SerializeToString()
     if trt:
         say(f"Building with {trt.__name__} {trt.__version__}. The engine loads only in that runtime.")
-        content = build_engine(trt, content, bundle.manifest.tile, args.max_batch, architectures)
+        content = plans.build_engine(trt, content, bundle.manifest.tile, args.max_batch, architectures)
     write_bytes(args.output, content)
     print(f"{args.output}: {len(content) / 1e6:.1f} MB")
     return 0
