@@ -8,6 +8,7 @@ from pathlib import Path
 KERNELS = Path(__file__).parents[2] / "kernels"
 HOST = Path(__file__).parent / "host"
 COMPILE = ["g++", "-std=c++17", "-fPIC", "-fvisibility=hidden", "-Wall", "-Werror", "-Wno-unknown-pragmas"]
+COMPILE += ["-Dlssdet=lssdet_twin"]  # pybind11 registers a NumPy type once a process, and the real _C may be loaded too
 SANITIZE = ["-g", "-fsanitize=address,undefined", "-fno-sanitize-recover=all"]
 
 
