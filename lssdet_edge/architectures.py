@@ -10,6 +10,8 @@ TASK_OF = {
 # A shipped model's name stands for its architecture.
 ALIASES = {"sonar-small": "dscnn-slim", "sonar-wreck": "dscnn-slim"}
 
+TILE_MULTIPLE = 32  # the coarsest stride of any of them
+
 PREPROCESSING = ("gaussian", "enhancement")
 # What each can go without.
 SWITCHES = {

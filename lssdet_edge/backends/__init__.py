@@ -22,14 +22,20 @@ BACKENDS: dict[str, type[Backend]] = {
 }  # fastest first
 
 
-def load(bundle: Bundle, name: str = "auto", precision: str = "auto", threads: int | None = None) -> Backend:
-    """The first back end and precision that pass, of those allowed. Either may be "auto"."""
+def named(name: str) -> list[type[Backend]]:
+    """That back end or, for "auto", all of them."""
     if name != "auto" and name not in BACKENDS:
         raise BackendError(f"no back end is called {name!r}: choose auto, {', '.join(BACKENDS)}")
+    return list(BACKENDS.values()) if name == "auto" else [BACKENDS[name]]
+
+
+def load(bundle: Bundle, name: str = "auto", precision: str = "auto", threads: int | None = None) -> Backend:
+    """The first back end and precision that pass, of those allowed. Either may be "auto"."""
+    kinds = named(name)
     expected = bundle.read(GOLDEN)
     lacks: list[str] = []  # ordinary, and so passed over in silence
     failures: list[str] = []
-    for kind in BACKENDS.values() if name == "auto" else [BACKENDS[name]]:
+    for kind in kinds:
         files = {each: file for each, file in kind.files.items() if precision in ("auto", each)}
         if lack := _lack(kind, bundle, files, precision):
             lacks.append(f"{kind.name} {lack}")

@@ -58,6 +58,14 @@ class CpuBackend(Backend):
     def _run(self, tile: NDArray[np.uint8]) -> Outputs: ...
 
 
+def cut_tile(image: Any, x: int, y: int, tile: NDArray[np.uint8]) -> None:
+    """Fills a 2-D `tile` from the image at x and y, with black beyond the image."""
+    part = image[y : min(y + len(tile), image.shape[0]), x : min(x + len(tile), image.shape[1])]
+    if part.shape != tile.shape:
+        tile.fill(0)
+    tile[: part.shape[0], : part.shape[1]] = part
+
+
 def onnx_files(*precisions: str) -> dict[str, str]:
     return {precision: GRAPH.format(precision) for precision in precisions}
 

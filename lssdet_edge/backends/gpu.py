@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from lssdet_edge.backends.base import Backend, Outputs, joined
+from lssdet_edge.backends.base import Backend, Outputs, cut_tile, joined
 from lssdet_edge.backends.device_arrays import as_cupy, import_cupy, on_device
 from lssdet_edge.errors import BackendError, InputError
 
@@ -132,10 +132,7 @@ class GpuBackend(Backend):
         count, tile = len(corners), self.tile
         if not on_device(image):
             for staged, (x, y) in zip(slot.staged, corners, strict=False):
-                part = image[y : min(y + tile, image.shape[0]), x : min(x + tile, image.shape[1])]
-                if part.shape != staged.shape:
-                    staged.fill(0)
-                staged[: part.shape[0], : part.shape[1]] = part
+                cut_tile(image, x, y, staged)
             self._copy(slot.tiles.data.ptr, slot.staged.ctypes.data, count * tile**2, slot.stream)
             self._stream.wait_event(slot.stream.record())
             image, corners = slot.tiles.reshape(-1, tile), [(0, index * tile) for index in range(count)]

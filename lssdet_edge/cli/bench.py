@@ -26,9 +26,7 @@ HEADINGS = ("Model", "Back end", "Precision", "Batch", "Tiles on", "Calls", "p50
 def run(args: Namespace) -> int:
     names = args.models or sorted(path.name for path in SHIPPED.iterdir() if path.is_dir())
     bundles = {name: Bundle.open(name) for name in names}
-    kinds = [kind for kind in backends.BACKENDS.values() if args.backend in ("auto", kind.name)]
-    if not kinds:
-        raise BackendError(f"no back end is called {args.backend!r}: choose auto, {', '.join(backends.BACKENDS)}")
+    kinds = backends.named(args.backend)
     for kind in kinds[:]:
         if args.backend == "auto" and (lack := kind.missing()):
             say(f"{kind.name} is not available: {lack}")

@@ -7,13 +7,12 @@ from dataclasses import replace
 
 import torch
 
-from lssdet_edge.architectures import ALIASES, OPTIONS, TASK_OF
+from lssdet_edge.architectures import ALIASES, OPTIONS, TASK_OF, TILE_MULTIPLE
 from lssdet_edge.bundle import Bundle, Manifest
 from lssdet_edge.cli import say
 from lssdet_edge.errors import InputError
 from lssdet_edge.export.package import make_bundle
 from lssdet_edge.files import check_writable
-from lssdet_edge.models.base import TILE_MULTIPLE
 from lssdet_edge.train import labels
 from lssdet_edge.train.loop import CHECKPOINT, train
 from lssdet_edge.train.recipe import Recipe

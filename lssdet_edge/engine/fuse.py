@@ -16,13 +16,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from lssdet_edge.architectures import TILE_MULTIPLE
 from lssdet_edge.engine.graph import Graph
 from lssdet_edge.engine.layers import Layer, round_up
 from lssdet_edge.errors import BackendError
 
 Value = tuple[tuple[tuple[Layer, int], ...], ...]
 
-CHANNEL_MULTIPLE, TILE_MULTIPLE, MAX_SOURCES = 8, 32, 4
+CHANNEL_MULTIPLE, MAX_SOURCES = 8, 4
 
 
 @dataclass(frozen=True)

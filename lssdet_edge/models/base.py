@@ -8,7 +8,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-TILE_MULTIPLE = 32
+from lssdet_edge.architectures import TILE_MULTIPLE
+
 PLAIN_GAIN = 1 / 64  # of a segmenter without enhancement
 BRIGHTEST = 8.0  # times a tile's mean: where enhancement clips
 

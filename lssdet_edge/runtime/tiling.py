@@ -10,6 +10,7 @@ from typing import Protocol, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from lssdet_edge.backends.base import cut_tile
 from lssdet_edge.backends.gpu import GpuBackend
 from lssdet_edge.runtime.boxes import Boxes, Floats, area, concatenate, iou, suppress
 from lssdet_edge.sets import DisjointSets
@@ -52,9 +53,8 @@ def run_windows(
         return network.each_window(image, corners, use)
     results = []
     for number, (x, y) in enumerate(corners):
-        part = image[y : min(y + tile, image.shape[0]), x : min(x + tile, image.shape[1])]
-        padded = np.zeros((1, 1, tile, tile), np.uint8)
-        padded[0, 0, : part.shape[0], : part.shape[1]] = part
+        padded = np.empty((1, 1, tile, tile), np.uint8)
+        cut_tile(image, x, y, padded[0, 0])
         results.append(use(number, network(padded)))
     return results
 
