@@ -12,11 +12,12 @@ from typing import TYPE_CHECKING, Any
 from lssdet_edge.errors import LssDetError
 
 if TYPE_CHECKING:
-    from lssdet_edge.runtime.detector import Detections, Detector
+    from lssdet_edge.runtime.detections import Detections
+    from lssdet_edge.runtime.detector import Detector
     from lssdet_edge.runtime.segmenter import Contact, Segmentation, Segmenter
 
 __all__ = ["Contact", "Detections", "Detector", "LssDetError", "Segmentation", "Segmenter"]
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 # ONNX Runtime reports to its maker unless this is set before it loads.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")

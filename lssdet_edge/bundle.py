@@ -18,6 +18,7 @@ SHIPPED = Path(__file__).parent / "weights"
 MANIFEST = "manifest.json"
 WEIGHTS, GOLDEN, GRAPH = "weights.safetensors", "golden.safetensors", "{}.onnx"
 CAPTURED = "captured.safetensors"
+LOST_AT_SEA = "lost_in_plain_sea"  # a validation figure: the targets that `sar.sea` would pass over
 INPUT = "uint8 grey amplitude; the graph scales it"
 
 
@@ -59,6 +60,11 @@ class Bundle:
         except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
             raise ModelError(f"{folder / MANIFEST}: damaged ({error!r})") from error
         raise ModelError(f"{folder}: bundle format {version} needs a newer lssdet-edge")
+
+    @property
+    def portable_name(self) -> str | Path:
+        """What opens it on another machine that sees the same files."""
+        return self.folder.name if self.folder.parent == SHIPPED else self.folder
 
     @property
     def precisions(self) -> list[str]:

@@ -4,33 +4,57 @@ from __future__ import annotations
 
 import os
 import secrets
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from lssdet_edge.errors import OutputError
+from lssdet_edge.errors import InputError, OutputError
 
 
-def files_in(folder: Path, suffixes: tuple[str, ...]) -> list[Path]:
-    """The files of some kinds in a folder and below it, less hidden ones such as macOS's `._` companions."""
+def files_in(folder: Path, suffixes: tuple[str, ...], whole: Callable[[Path], bool] = lambda _: False) -> list[Path]:
+    """The files of some kinds in a folder and below it, less hidden ones such as macOS's `._` companions.
+
+    A file or folder that `whole` accepts is listed too, and not looked into.
+    """
     found, visited = [], set()
     for parent, below, names in os.walk(folder, followlinks=True):
         visited.add(os.path.realpath(parent))
-        below[:] = [name for name in below if name[0] != "." and os.path.realpath(Path(parent, name)) not in visited]
-        found += [Path(parent, name) for name in names if name[0] != "." and name.lower().endswith(suffixes)]
+        paths = [Path(parent, name) for name in names if name[0] != "."]
+        found += [path for path in paths if path.name.lower().endswith(suffixes) or whole(path)]
+        folders = [Path(parent, name) for name in below if name[0] != "."]
+        found += filter(whole, folders)
+        below[:] = [path.name for path in folders if not whole(path) and os.path.realpath(path) not in visited]
     return sorted(found)
 
 
+def check_readable(path: Path) -> None:
+    if not path.is_file():
+        raise InputError(f"{path}: {'not a file' if path.exists() else 'no such file'}")
+    if not path.stat().st_size:
+        raise InputError(f"{path}: the file is empty")
+
+
+def read_text(path: Path) -> str:
+    try:
+        return path.read_text("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path}: not UTF-8 text; save it as UTF-8") from error
+
+
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Yields a name to write to, which takes the place of `path` once the block ends without an error."""
+def replacing(path: Path, durable: bool = True) -> Iterator[Path]:
+    """Yields a name to write to, which takes the place of `path` once the block ends without an error.
+
+    A file that is not `durable` is not waited for, and so may not outlast a power cut.
+    """
     partial = path.with_name(f".{secrets.token_hex(4)}.partial{path.suffix}")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
             yield partial
-            with partial.open("rb+") as written:
-                os.fsync(written.fileno())
+            if durable:
+                with partial.open("rb+") as written:
+                    os.fsync(written.fileno())
             partial.replace(path)
         finally:
             partial.unlink(missing_ok=True)

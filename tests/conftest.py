@@ -68,3 +68,21 @@ def lssdet(capfd):
         return main([str(argument) for argument in arguments]), *capfd.readouterr()
 
     return run
+
+
+@pytest.fixture
+def page():
+    """A page of a real browser, with `problems`: its errors, and any request that would leave this machine."""
+    if not (program := next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)):
+        pytest.skip("needs Chromium on the PATH")
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        rule = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
+        page = playwright.chromium.launch(executable_path=program, args=[rule]).new_page()
+        page.problems = []
+        page.on("pageerror", lambda error: page.problems.append(error))
+        page.on("console", lambda message: message.type == "error" and page.problems.append(message.text))
+        local = ("file:", "data:", "blob:", "http://127.0.0.1:")
+        page.on("request", lambda request: request.url.startswith(local) or page.problems.append(request.url))
+        yield page

@@ -55,3 +55,30 @@ def write_masks(folder, count, size=(160, 170), first_seed=0):
 def assert_same_ships(found, truth, overlap=0.5):
     assert len(found) == len(truth)
     assert iou(truth[:, None], found).max(1).min() >= overlap
+
+
+def sea(height, width, seed=0, level=25.0):
+    """Amplitudes of plain speckle."""
+    return level * np.sqrt(np.random.default_rng(seed).standard_gamma(4.4, (height, width), np.float32) / 4.4)
+
+
+def add_ship(amplitude, x, y, length=40, width=9, angle=30, level=260.0):
+    """Returns its box. The angle is from x toward y."""
+    reach = int(length / 2 + width)
+    top, left = max(int(y) - reach, 0), max(int(x) - reach, 0)
+    part = amplitude[top : int(y) + reach, left : int(x) + reach]
+    rows, columns = np.indices(part.shape)
+    turned = (columns + left + 0.5 - x + 1j * (rows + top + 0.5 - y)) * np.exp(-1j * np.radians(angle))
+    hull = (2 * turned.real / length) ** 4 + (2 * turned.imag / width) ** 2 <= 1
+    part[hull] = level * np.sqrt(np.random.default_rng(length).gamma(3, 1 / 3, hull.sum()))
+    return np.array(
+        [columns[hull].min() + left, rows[hull].min() + top, columns[hull].max() + left + 1, rows[hull].max() + top + 1]
+    )
+
+
+def picture(amplitude):
+    return amplitude.clip(1, 255).astype(np.uint8)
+
+
+def centres(xyxy):
+    return (xyxy[:, :2] + xyxy[:, 2:]) / 2

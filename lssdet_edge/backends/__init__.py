@@ -29,7 +29,9 @@ def named(name: str) -> list[type[Backend]]:
     return list(BACKENDS.values()) if name == "auto" else [BACKENDS[name]]
 
 
-def load(bundle: Bundle, name: str = "auto", precision: str = "auto", threads: int | None = None) -> Backend:
+def load(
+    bundle: Bundle, name: str = "auto", precision: str = "auto", threads: int | None = None, throughput: bool = False
+) -> Backend:
     """The first back end and precision that pass, of those allowed. Either may be "auto"."""
     kinds = named(name)
     expected = bundle.read(GOLDEN)
@@ -43,7 +45,7 @@ def load(bundle: Bundle, name: str = "auto", precision: str = "auto", threads: i
         for each in [each for each, file in files.items() if file in bundle.checksums]:
             graph = bundle.read(files[each])
             try:
-                backend = kind(graph, bundle.manifest.tile, threads, each)
+                backend = kind(graph, bundle.manifest.tile, threads, each, throughput)
                 fault = golden.fault(backend, expected)
             except Exception as error:  # each vendor has its own classes
                 failures.append(f"{kind.name} {each} cannot run ({' '.join(str(error).split())})")

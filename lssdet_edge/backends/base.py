@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+import os
 import threading
 from abc import ABC, abstractmethod
-from typing import Any, ClassVar
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from queue import SimpleQueue
+from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +17,12 @@ from lssdet_edge.bundle import GRAPH
 from lssdet_edge.errors import InputError
 
 Outputs = tuple[NDArray[np.float32], ...]
+Runner = Callable[[NDArray[np.uint8]], Outputs]  # of one tile, (1, 1, T, T)
+Corner = tuple[int, int]  # x and y
+Result = TypeVar("Result")
+
+MAX_LANES = 16
+LANES_AFTER = 24  # tiles that came several at a time, by when loading the graph again pays
 
 
 class Backend(ABC):
@@ -22,8 +32,10 @@ class Backend(ABC):
     files: ClassVar[dict[str, str]]  # by precision, fastest first
     trial_batches: tuple[int, ...] = (1,)  # which between them take every path that a batch can
 
-    def __init__(self, graph: bytes, tile: int, threads: int | None = None, precision: str = "fp32"):
-        self.tile, self.precision = tile, precision
+    def __init__(
+        self, graph: bytes, tile: int, threads: int | None = None, precision: str = "fp32", throughput: bool = False
+    ):
+        self.tile, self.precision, self._throughput = tile, precision, throughput
         self._lock = threading.Lock()
         self._load(graph, threads)
 
@@ -39,6 +51,13 @@ class Backend(ABC):
     def __call__(self, tiles: Any) -> Outputs:
         """The graph's outputs, in its order, for uint8 (B, 1, T, T). Later calls leave them alone."""
 
+    @abstractmethod
+    def each_window(self, image: Any, corners: Sequence[Corner], use: Callable[[int, Outputs], Result]) -> list[Result]:
+        """Runs the tile at each corner of a uint8 image, padded with black.
+
+        `use` gets each tile's number and outputs, in order and in this thread. The outputs last until it returns.
+        """
+
     def _check(self, tiles: Any) -> None:
         if tiles.shape[1:] != (1, self.tile, self.tile) or not len(tiles) or tiles.dtype != np.uint8:
             wanted = f"(B, 1, {self.tile}, {self.tile})"
@@ -46,16 +65,70 @@ class Backend(ABC):
 
 
 class CpuBackend(Backend):
-    """Runs one tile at a time, which keeps the most in cache."""
+    """All threads share a single tile, for the least delay. Many tiles get a lane each, for the most throughput."""
+
+    @abstractmethod
+    def _runners(self, graph: bytes, count: int, threads: int) -> list[Runner]:
+        """`count` of them, which can run at the same time, with `threads` each."""
+
+    def _load(self, graph: bytes, threads: int | None) -> None:
+        self._graph, self._threads, self._tiles_seen = graph, threads or cores(), 0
+        self._lane_count = min(self._threads, MAX_LANES)
+        self._single = self._open(self._lane_count if self._throughput else 1)
+        self._lanes = self._single if self._throughput else None
+        self._pool = ThreadPoolExecutor(self._lane_count, "lssdet-lane")  # whose threads start at first use
+
+    def _open(self, count: int) -> Runner:
+        """A runner that so many threads can be inside at once. Any more wait."""
+        free: SimpleQueue[Runner] = SimpleQueue()
+        for each in self._runners(self._graph, count, self._threads // count):
+            free.put(each)
+
+        def run(tile: NDArray[np.uint8]) -> Outputs:
+            runner = free.get()
+            try:
+                return runner(tile)
+            finally:
+                free.put(runner)
+
+        return run
 
     def __call__(self, tiles: Any) -> Outputs:
         self._check(tiles)
-        with self._lock:
-            results = [self._run(np.ascontiguousarray(tile[None])) for tile in tiles]
+        results = [self._single(np.ascontiguousarray(tile[None])) for tile in tiles]
         return results[0] if len(results) == 1 else joined(results)
 
-    @abstractmethod
-    def _run(self, tile: NDArray[np.uint8]) -> Outputs: ...
+    def each_window(self, image: Any, corners: Sequence[Corner], use: Callable[[int, Outputs], Result]) -> list[Result]:
+        if several := min(len(corners), self._lane_count) > 1:
+            with self._lock:
+                self._tiles_seen += len(corners)
+                if self._lanes is None and self._tiles_seen >= LANES_AFTER:
+                    self._lanes = self._open(self._lane_count)
+        if not several or (lanes := self._lanes) is None:
+            return each_window(self, image, corners, self.tile, use)
+        results = self._pool.map(lambda corner: lanes(_padded(image, corner, self.tile)), corners)
+        return [use(number, outputs) for number, outputs in enumerate(results)]
+
+
+def cores() -> int:
+    """Those that this process may use."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def each_window(
+    run: Callable[[NDArray[np.uint8]], Any],
+    image: Any,
+    corners: Sequence[Corner],
+    tile: int,
+    use: Callable[[int, Any], Result],
+) -> list[Result]:
+    return [use(number, run(_padded(image, corner, tile))) for number, corner in enumerate(corners)]
+
+
+def _padded(image: Any, corner: Corner, side: int) -> NDArray[np.uint8]:
+    tile = np.empty((1, 1, side, side), np.uint8)
+    cut_tile(image, *corner, tile[0, 0])
+    return tile
 
 
 def cut_tile(image: Any, x: int, y: int, tile: NDArray[np.uint8]) -> None:

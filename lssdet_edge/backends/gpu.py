@@ -7,16 +7,13 @@ import math
 from abc import abstractmethod
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from lssdet_edge.backends.base import Backend, Outputs, cut_tile, joined
+from lssdet_edge.backends.base import Backend, Corner, Outputs, Result, cut_tile, joined
 from lssdet_edge.backends.device_arrays import as_cupy, import_cupy, on_device
 from lssdet_edge.errors import BackendError, InputError
-
-Corner = tuple[int, int]  # x and y
-Result = TypeVar("Result")
 
 
 class Windows(NamedTuple):
@@ -101,10 +98,7 @@ class GpuBackend(Backend):
         return tuple(outputs)
 
     def each_window(self, image: Any, corners: Sequence[Corner], use: Callable[[int, Outputs], Result]) -> list[Result]:
-        """Runs the tile at each corner of a uint8 image, which is a CuPy array or anything that slices like NumPy's.
-
-        `use` gets each tile's number and outputs, which last until it returns. Meanwhile the GPU has the next batch.
-        """
+        """The image may be a CuPy array. While `use` has one batch, the GPU has the next."""
         results: list[Result] = []
 
         def collect(slot: _Slot, count: int) -> None:

@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import functools
 import importlib
 import sys
 from types import ModuleType
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from lssdet_edge.backends.base import CpuBackend, Outputs, onnx_files
+from lssdet_edge.backends.base import CpuBackend, Outputs, Runner, onnx_files
 
 CONVERTER = "openvino.tools.ovc"
 
@@ -33,14 +35,22 @@ class OpenVino(CpuBackend):
     name = "openvino"
     files = onnx_files("int8", "fp32")
 
-    def _load(self, graph: bytes, threads: int | None) -> None:
+    def _runners(self, graph: bytes, count: int, threads: int) -> list[Runner]:
         core = import_openvino().Core()
         model = core.read_model(graph)
         model.reshape([1, 1, self.tile, self.tile])
         # Left to itself OpenVINO uses 16-bit floats where the CPU has them, which moves boxes by whole pixels.
-        config = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_PRECISION_HINT": "f32", "ENABLE_CPU_PINNING": False}
-        compiled = core.compile_model(model, "CPU", config | {"INFERENCE_NUM_THREADS": threads or 0})
-        self._request = compiled.create_infer_request()
+        config = {
+            "INFERENCE_PRECISION_HINT": "f32",
+            "ENABLE_CPU_PINNING": False,
+            "INFERENCE_NUM_THREADS": count * threads,
+        }
+        sharing = (
+            {"NUM_STREAMS": count, "ENABLE_HYPER_THREADING": True} if count > 1 else {"PERFORMANCE_HINT": "LATENCY"}
+        )
+        compiled = core.compile_model(model, "CPU", config | sharing)
+        return [functools.partial(_infer, compiled.create_infer_request()) for _ in range(count)]
 
-    def _run(self, tile: NDArray[np.uint8]) -> Outputs:
-        return tuple(self._request.infer(tile, share_inputs=True).to_tuple())
+
+def _infer(request: Any, tile: NDArray[np.uint8]) -> Outputs:
+    return tuple(request.infer(tile, share_inputs=True).to_tuple())

@@ -20,7 +20,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         return importlib.import_module(f"lssdet_edge.cli.{args.command}").run(args)
     except ModuleNotFoundError as error:
-        target = f".[{EXTRAS[args.command]}]" if args.command in EXTRAS else "."
+        extra = "ray" if error.name == "ray" else EXTRAS.get(args.command)
+        target = f".[{extra}]" if extra else "."
         complain(f"{args.command} needs {error.name}: run pip install '{target}' in the source folder")
     except (LssDetError, OSError) as error:
         complain(error)

@@ -30,18 +30,25 @@ def parser() -> argparse.ArgumentParser:
     add = command("demo", "Find ships and sonar targets in generated data, and draw them.")
     add("-o", "--output", type=Path, default=Path("lssdet-demo"), help="folder to write to (default: %(default)s)")
 
-    add = command("detect", "Find ships in JPEG, PNG and GeoTIFF images of any size.")
-    add("inputs", nargs="+", type=Path, metavar="IMAGE", help="files, or folders to search")
-    add("-o", "--output", type=Path, help=".geojson, .csv or .json (COCO) (default: standard output)")
-    add("--format", choices=("geojson", "csv", "coco"), help="default: by the output's suffix, or geojson")
+    add = command("detect", "Find ships in Sentinel-1 products, and in GeoTIFF, JPEG and PNG images of any size.")
+    add("inputs", nargs="+", type=Path, metavar="SCENE", help="images, SAFE folders or zips, or folders to search")
+    add("-o", "--output", type=Path, help=".geojson, .csv, .kml or .json (COCO) (default: standard output)")
+    add("--format", choices=("geojson", "csv", "kml", "coco"), help="default: by the output's suffix, or geojson")
     add("--preview", type=Path, help="annotated .png or .jpg; for several images, a folder")
-    add("--model", default="lssdet-edge", help=f"{MODEL} (default: %(default)s)")
+    add("--report", type=Path, metavar="HTML", help="one offline page with each scene and a gallery of its ships")
+    add("--chips", type=Path, metavar="FOLDER", help="a PNG of each ship")
+    add("--dropped", type=Path, metavar="FILE", help="what was dropped, and why: .geojson, .csv or .kml")
+    add("--model", default="lssdet-edge", help=f"cfar, {MODEL} (default: %(default)s)")
+    _add_sifting(add)
+    add("--every-tile", action="store_true", help="also search the tiles of plain sea, and those inland")
+    add("--ray", metavar="ADDRESS", help="spread the scenes over this Ray cluster; local starts one here")
+    add("--resume", action="store_true", help="skip scenes that an earlier run finished, as --ray does")
     _add_runtime(add)
 
     add = command("segment", "Find targets in side-scan sonar: XTF recordings, and JPEG, PNG and GeoTIFF images.")
     add("inputs", nargs="+", type=Path, metavar="SOURCE", help="files, or folders to search")
-    add("-o", "--output", type=Path, help="contacts as .geojson or .csv (default: standard output)")
-    add("--format", choices=("geojson", "csv"), help="default: by the output's suffix, or geojson")
+    add("-o", "--output", type=Path, help="contacts as .geojson, .csv or .kml (default: standard output)")
+    add("--format", choices=("geojson", "csv", "kml"), help="default: by the output's suffix, or geojson")
     add("--preview", type=Path, help="waterfall with outlines, .png or .jpg; for several sources, a folder")
     add("--mask", type=Path, help="mask as .png or .tif; for several sources, a folder")
     add("--model", default="sonar-small", help=f"{MODEL} (default: %(default)s)")
@@ -124,6 +131,17 @@ def _add_runtime(add: Callable[..., Any]) -> None:
     add("--conf", type=_within(float, 0.001, 1), help="lowest score to report (default: the model's own)")
     _add_backend(add)
     _add_unit(add)
+
+
+def _add_sifting(add: Callable[..., Any]) -> None:
+    add("--land", default="coastline", help="coastline, none, or polygons as .geojson or .shp (default: %(default)s)")
+    add(
+        "--land-margin",
+        type=_within(float, 0, 50_000),
+        metavar="METRES",
+        help="how far inland a ship may lie (default: 300 for the coastline, 30 for polygons)",
+    )
+    add("--structures", type=Path, metavar="FILE", help="fixed structures to drop: .csv, .geojson or .shp")
 
 
 def _add_backend(add: Callable[..., Any]) -> None:

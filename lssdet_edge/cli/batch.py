@@ -5,87 +5,99 @@ from __future__ import annotations
 import os
 import sys
 from argparse import Namespace
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 from lssdet_edge.cli import complain
 from lssdet_edge.errors import InputError, LssDetError
-from lssdet_edge.files import check_writable, files_in, write_bytes
+from lssdet_edge.files import check_writable, write_bytes
 
 Writer = Callable[[Mapping[str, Any]], str]
 
-SUFFIXES = {".geojson": "geojson", ".csv": "csv", ".json": "coco"}
+SUFFIXES = {".geojson": "geojson", ".csv": "csv", ".kml": "kml", ".json": "coco"}
+PICTURE_OPTIONS = ("preview", "mask", "chips")
 
 
 class Batch:
-    """Checks every name before any work is done.
+    """Checks every name before any work is done. `find` lists a folder's inputs, and `kinds` says what they are."""
 
-    `suffixes` are those of inputs, and `pictures` has the suffixes that each picture option, such as "preview", takes.
-    """
+    def __init__(self, args: Namespace, find: Callable[[Path], list[Path]], kinds: str, writers: Mapping[str, Writer]):
+        self.failed = False
+        self._write = self.writer_for(args.output, writers, args.format)
+        self._targets = {option: target for option in PICTURE_OPTIONS if (target := getattr(args, option, None))}
+        self._pictures: dict[str, dict[Path, Path]] = {}
+        self.inputs = self._gather(args.inputs, find, kinds)
+        self._taken: dict[Path, str] = {}
+        self.reserve([args.output], read=self.inputs)
 
-    def __init__(
-        self,
-        args: Namespace,
-        suffixes: tuple[str, ...],
-        writers: Mapping[str, Writer],
-        pictures: Mapping[str, tuple[str, ...]],
-    ):
-        self.output: Path | None = args.output
-        kind = args.format or (SUFFIXES.get(self.output.suffix.lower()) if self.output else "geojson")
-        if kind is None or kind not in writers:
-            known = ", ".join(suffix for suffix, name in SUFFIXES.items() if name in writers)
-            raise InputError(f"{self.output}: end the name with {known}, or add --format")
-        self.writer, self.failed = writers[kind], False
-        targets = {option: target for option in pictures if (target := getattr(args, option))}
-        self.inputs = self._gather(args.inputs, suffixes, list(targets.values()))
-        self.pictures: dict[str, dict[Path, Path]] = {option: {} for option in pictures}
-        for option, target in targets.items() if self.inputs else ():
-            self.pictures[option] = _picture_paths(self.inputs, target, option, pictures[option])
-        taken = {path.resolve(): "is an input, and would be overwritten" for path in self.inputs}
-        for path in filter(None, [self.output, *(path for each in self.pictures.values() for path in each.values())]):
-            if path.resolve() in taken:
-                raise InputError(f"{path}: {taken[path.resolve()]}")
-            taken[path.resolve()] = "is named for two outputs"
+    def add_pictures(self, suffixes: Mapping[str, tuple[str, ...]]) -> None:
+        """What each picture option, such as "preview", takes. One that takes none gets a folder for each input."""
+        for option, target in self._targets.items() if self.inputs else ():
+            paths = self._pictures[option] = _picture_paths(self.inputs, target, option, suffixes[option])
+            self.reserve(path if suffixes[option] else path / "0001.png" for path in paths.values())
+
+    def reserve(self, outputs: Iterable[Path | None], read: Iterable[Path] = ()) -> None:
+        for path in read:
+            if self._taken.setdefault(path.resolve(), "is an input, and would be overwritten").endswith("outputs"):
+                raise InputError(f"{path}: is an input, and would be overwritten")
+        for path in filter(None, outputs):
+            if path.resolve() in self._taken:
+                raise InputError(f"{path}: {self._taken[path.resolve()]}")
+            self._taken[path.resolve()] = "is named for two outputs"
             check_writable(path)
 
-    def run(self, work: Callable[[Path], Any]) -> int:
-        """An input that fails does not stop the others. Returns the exit status."""
-        results = {}
-        for path in self.inputs:
-            results[str(path)] = self.attempt(work, path)
-        results = {name: found for name, found in results.items() if found is not None}
-        if results:
-            data = self.writer(results).encode(errors="backslashreplace")
-            if self.output:
-                write_bytes(self.output, data)
+    @staticmethod
+    def writer_for(
+        output: Path | None, writers: Mapping[str, Writer], kind: str | None = None
+    ) -> Callable[[Mapping[str, Any]], None]:
+        """What writes results to that file, or to standard output."""
+        kind = kind or (SUFFIXES.get(output.suffix.lower()) if output else "geojson")
+        if kind is None or kind not in writers:
+            known = ", ".join(suffix for suffix, name in SUFFIXES.items() if name in writers)
+            raise InputError(f"{output}: end the name with {known}")
+        writer = writers[kind]
+
+        def write(results: Mapping[str, Any]) -> None:
+            data = writer(results).encode(errors="backslashreplace")
+            if output:
+                write_bytes(output, data)
             else:
                 sys.stdout.buffer.write(data)
-        return int(self.failed)
+
+        return write
+
+    def write(self, results: Mapping[str, Any]) -> None:
+        """If no input could be read, the output stays as it was."""
+        if results:
+            self._write(results)
 
     def draw(self, option: str, source: Path, write: Callable[[Path], None]) -> None:
         """Writes an input's picture, if it was asked for. Its contacts are kept even if that fails."""
-        if source in self.pictures[option]:
-            self.attempt(write, self.pictures[option][source])
+        if option in self._pictures:
+            self.attempt(write, self._pictures[option][source])
 
-    def attempt(self, work: Callable[[Path], Any], path: Path) -> Any:
+    def attempt(self, work: Callable[..., Any], *arguments: Any) -> Any:
+        """None if it fails, which does not stop the other inputs."""
         try:
-            return work(path)
+            return work(*arguments)
         except LssDetError as error:
-            complain(error)
-            self.failed = True
+            self.fail(error)
 
-    def _gather(self, inputs: list[Path], suffixes: tuple[str, ...], outputs: list[Path]) -> list[Path]:
+    def fail(self, problem: object) -> None:
+        complain(problem)
+        self.failed = True
+
+    def _gather(self, inputs: list[Path], find: Callable[[Path], list[Path]], kinds: str) -> list[Path]:
         """Each file once. An earlier run's pictures are not inputs."""
         files: dict[Path, Path] = {}
         for path in inputs:
-            found = files_in(path, suffixes) if path.is_dir() else [path]
-            for output in outputs:
+            found = find(path) if path.is_dir() else [path]
+            for output in self._targets.values():
                 if path.is_dir() and path.resolve() in output.resolve().parents:
                     found = [file for file in found if output.resolve() not in file.resolve().parents]
             if not found:
-                complain(f"{path}: holds no {'XTF, ' if '.xtf' in suffixes else ''}JPEG, PNG or TIFF")
-                self.failed = True
+                self.fail(f"{path}: holds no {kinds}")
             for file in found:
                 files.setdefault(file.resolve(), file)
         return list(files.values())
@@ -96,9 +108,10 @@ def _picture_paths(images: list[Path], target: Path, option: str, suffixes: tupl
         if len(images) > 1:
             raise InputError(f"{target}: one picture cannot show {len(images)} images; give --{option} a folder")
         return {images[0]: target}
-    if target.suffix and not target.is_dir():
+    if suffixes and target.suffix and not target.is_dir():
         raise InputError(f"{target}: --{option} takes a {', '.join(suffixes)} file, or a folder")
     # The images' own folders and suffixes keep a.jpg, a.tif and b/a.jpg apart.
-    whole = {image: image.parent.resolve() / image.name for image in images}
+    whole = {image: image.parent.resolve() / (image.name or image.resolve().name) for image in images}
     top = os.path.commonpath([path.parent for path in whole.values()])
-    return {image: target / f"{path.relative_to(top)}.png" for image, path in whole.items()}
+    ending = ".png" if suffixes else f".{option}"
+    return {image: target / f"{path.relative_to(top)}{ending}" for image, path in whole.items()}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import json
 from argparse import Namespace
 from collections.abc import Iterator, Mapping
@@ -25,14 +26,14 @@ Figures = Mapping[str, float | None]
 
 
 def run(args: Namespace) -> int:
-    sonar = Bundle.open(args.model).manifest.task == "segment"
+    sonar = args.model != "cfar" and Bundle.open(args.model).manifest.task == "segment"
     if not sonar and (args.noise or args.roc):
         raise InputError(f"--noise and --roc are for sonar models, which {args.model} is not")
     if args.roc:
         if args.roc.suffix.lower() not in (".png", ".svg", ".pdf"):
             raise InputError(f"{args.roc}: end the name with .png, .svg or .pdf")
         check_writable(args.roc)
-    kind = Segmenter if sonar else Detector
+    kind = Segmenter if sonar else functools.partial(Detector, land=None)
     with kind(args.model, args.backend, args.conf, precision=args.precision, threads=args.threads) as model:
         data = labels.load(args.data, ("test", "val"), args.unit, model.task).numbered_like(model.names)
         say(f"{data.source}: {len(data.samples)} images ({model.backend} {model.precision})")

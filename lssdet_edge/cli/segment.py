@@ -8,17 +8,19 @@ from pathlib import Path
 
 from lssdet_edge.cli import say
 from lssdet_edge.cli.batch import Batch, Writer
+from lssdet_edge.files import files_in
 from lssdet_edge.runtime.segmentation import COLUMNS, Segmentation
 from lssdet_edge.runtime.segmenter import Segmenter
-from lssdet_edge.runtime.writers import MASKS, PICTURES, as_csv, as_geojson
-from lssdet_edge.sar.scene import SUFFIXES
+from lssdet_edge.runtime.writers import MASKS, PICTURES, as_csv, as_geojson, as_kml
+from lssdet_edge.sar.rasters import SUFFIXES
 from lssdet_edge.sonar.pings import PingCounts
 
-WRITERS: dict[str, Writer] = {"geojson": as_geojson, "csv": functools.partial(as_csv, columns=COLUMNS)}
+WRITERS: dict[str, Writer] = {"geojson": as_geojson, "kml": as_kml, "csv": functools.partial(as_csv, columns=COLUMNS)}
 
 
 def run(args: Namespace) -> int:
-    batch = Batch(args, (".xtf", *SUFFIXES), WRITERS, {"preview": PICTURES, "mask": MASKS})
+    batch = Batch(args, lambda folder: files_in(folder, (".xtf", *SUFFIXES)), "XTF, JPEG, PNG or TIFF", WRITERS)
+    batch.add_pictures({"preview": PICTURES, "mask": MASKS})
 
     def segment(source: Path) -> Segmentation:
         found = segmenter(source, args.unit, pixel_size=args.pixel_size, crs=args.crs, frequency=args.frequency)
@@ -29,7 +31,9 @@ def run(args: Namespace) -> int:
         return found
 
     with Segmenter(args.model, args.backend, args.conf, precision=args.precision, threads=args.threads) as segmenter:
-        return batch.run(segment)
+        results = {str(source): batch.attempt(segment, source) for source in batch.inputs}
+    batch.write({name: found for name, found in results.items() if found is not None})
+    return int(batch.failed)
 
 
 def _account(pings: PingCounts) -> str:

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from lssdet_edge import models
 from lssdet_edge.backends import golden
-from lssdet_edge.bundle import CAPTURED, GOLDEN, GRAPH, WEIGHTS, Bundle, Manifest, write_bundle
+from lssdet_edge.bundle import CAPTURED, GOLDEN, GRAPH, LOST_AT_SEA, WEIGHTS, Bundle, Manifest, write_bundle
 from lssdet_edge.errors import ExportError
 from lssdet_edge.export import verify
 from lssdet_edge.export.capture import to_onnx
@@ -23,6 +23,7 @@ from lssdet_edge.export.lower import lower
 from lssdet_edge.export.quantise import quantise
 from lssdet_edge.export.simplify import simplify
 from lssdet_edge.models.base import TileNetwork
+from lssdet_edge.sar import sea
 from lssdet_edge.train.labels import Dataset, Sample
 from lssdet_edge.train.mask_metrics import smallest_contact
 from lssdet_edge.train.scoring import on_arrays
@@ -74,9 +75,21 @@ def make_bundle(
     files[WEIGHTS] = safetensors.torch.save(weights)
     files[GOLDEN] = golden.record(pixels, {precision: run(pixels) for precision, run in runners.items()})
     figures = {precision: result.summary(manifest.threshold) for precision, result in results.items()}
-    manifest = replace(manifest, validation={"images": len(validation.samples), **figures})
+    lost = {LOST_AT_SEA: lost_at_sea([*training.samples, *validation.samples])} if manifest.task == "detect" else {}
+    manifest = replace(manifest, validation={"images": len(validation.samples), **figures, **lost})
     write_bundle(folder, manifest, files | _captured(network))
     return manifest
+
+
+def lost_at_sea(samples: Sequence[Sample]) -> int:
+    """How many labelled targets would not, on their own, keep their tile from being skipped as plain sea."""
+    lost = 0
+    for sample in samples:
+        if len(sample.xyxy):
+            cells = sea.stands_out(sea.contrasts(sample.pixels()))
+            spans = (sample.xyxy.clip(0) // sea.CELL).astype(int)
+            lost += sum(not cells[y1 : y2 + 1, x1 : x2 + 1].any() for x1, y1, x2, y2 in spans)
+    return lost
 
 
 def update_bundle(bundle: Bundle, folder: Path) -> None:

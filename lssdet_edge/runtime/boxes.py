@@ -51,6 +51,10 @@ def iou(a: Floats, b: Floats) -> Floats:
     return shared / np.maximum(area(a) + area(b) - shared, 1e-9)
 
 
+def clip(xyxy: Floats, window: NDArray[np.integer]) -> Floats:
+    return np.clip(xyxy, window[..., [0, 1, 0, 1]], window[..., [2, 3, 2, 3]])
+
+
 def area(xyxy: Floats) -> Floats:
     return (xyxy[..., 2] - xyxy[..., 0]) * (xyxy[..., 3] - xyxy[..., 1])
 

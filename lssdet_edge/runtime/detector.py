@@ -2,53 +2,46 @@
 
 from __future__ import annotations
 
+import functools
+import math
 import os
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import NDArray
 
 from lssdet_edge.backends.device_arrays import as_cupy, on_device, to_host
 from lssdet_edge.backends.gpu import GpuBackend
-from lssdet_edge.geodesy import distance
-from lssdet_edge.runtime import tiling
-from lssdet_edge.runtime.boxes import Boxes, Floats
+from lssdet_edge.bundle import LOST_AT_SEA, Manifest
+from lssdet_edge.errors import BackendError, InputError
+from lssdet_edge.runtime.cfar import CFAR, cfar
+from lssdet_edge.runtime.detections import Detections
 from lssdet_edge.runtime.loaded import LoadedModel
-from lssdet_edge.runtime.writers import Record
-from lssdet_edge.sar.geolocation import Locator
-from lssdet_edge.sar.scene import Source, open_scene
+from lssdet_edge.runtime.search import Found, Progress, Search
+from lssdet_edge.sar import hulls
+from lssdet_edge.sar.geolocation import Locator, ground_steps
+from lssdet_edge.sar.scene import Scene, Source, open_scene
 
-COLUMNS = ("image", "class", "score", "x1", "y1", "x2", "y2", "longitude", "latitude", "size_m")
+if TYPE_CHECKING:
+    from lssdet_edge.sar.land import Land
+    from lssdet_edge.sar.places import Structures
 
-
-@dataclass(frozen=True)
-class Detections(Boxes):
-    """The targets of one image, best first. `xyxy` is in its pixels, and `classes` indexes `names`."""
-
-    names: list[str]
-    shape: tuple[int, int]  # the image's height and width
-    unit: str | None  # how its values were read; None for an 8-bit picture
-    lonlat: NDArray[np.float64] | None  # (N, 2), WGS 84, of each box's centre
-    size_m: NDArray[np.float64] | None  # (N,), each box's longer side on the ground
-
-    def records(self, source: str) -> Iterator[Record]:
-        nothing = [None] * len(self)
-        positions = nothing if self.lonlat is None else self.lonlat.round(7).tolist()
-        sizes = nothing if self.size_m is None else self.size_m.round(1).tolist()
-        columns = (positions, self.classes.tolist(), self.scores.tolist(), self.xyxy.round(2).tolist(), sizes)
-        for position, label, score, box, size in zip(*columns, strict=True):
-            yield (
-                position,
-                {"image": source, "class": self.names[label], "score": round(score, 4), "box": box, "size_m": size},
-            )
+SKIPS = ("sea", "land")
+FEW_TILES = 16  # are searched sooner than the coastline is loaded
 
 
 class Detector(LoadedModel):
-    """Finds ships in images of any size.
+    """Finds ships in images of any size. Threads may share one.
 
-    `model` is a shipped name or the path of a bundle. `conf` is the lowest score to report, or None for the model's
-    own. `backend` and `precision` keep what was chosen. `threads` is None for every core.
+    `model` is a shipped name, "cfar", or the path of a bundle. `conf` is the lowest score to report, or None for the
+    model's own. `backend` and `precision` keep what was chosen. `threads` is None for every core. With
+    `throughput`, each of them takes a tile of its own from the start, which suits scenes and concurrent callers.
+
+    `land` is "coastline", a file of polygons, or None. What lies more than `land_margin` metres inland is dropped, as
+    is what lies at one of the `structures` of a file. `skip` names the tiles that need no search.
     """
 
     task = "detect"
@@ -61,23 +54,102 @@ class Detector(LoadedModel):
         *,
         precision: str = "auto",
         threads: int | None = None,
+        land: str | os.PathLike[str] | None = "coastline",
+        land_margin: float | None = None,
+        structures: str | os.PathLike[str] | None = None,
+        skip: Collection[str] = SKIPS,
+        throughput: bool = False,
     ):
-        super().__init__(model, backend, conf, precision, threads)
+        if land_margin is not None and not 0 <= land_margin <= 50_000:
+            raise InputError(f"land_margin must be from 0 to 50000 m, not {land_margin}")
+        if not set(skip) <= set(SKIPS):
+            raise InputError(f"skip must be a list of some of {', '.join(SKIPS)}, not {skip!r}")
+        self._masks_land, self._land_margin, self._skip = land not in (None, "none"), land_margin, skip
+        self._structures: Structures | None = None
+        if land is not None and land not in ("none", "coastline"):
+            self._land = _load_land(Path(land), land_margin)
+        if structures is not None:
+            from lssdet_edge.sar.places import Structures
 
-    def __call__(self, source: Source, unit: str | None = None) -> Detections:
-        """`source` is a JPEG, PNG or TIFF, or an array. `unit` is for data that is not 8-bit and does not show it."""
+            self._structures = Structures(Path(structures))
+        super().__init__(model, backend, conf, precision, threads, throughput)
+
+    def _open(self, model: str | os.PathLike[str], backend: str, precision: str) -> Manifest:
+        if model != "cfar":
+            return super()._open(model, backend, precision)
+        if backend != "auto" or precision not in ("auto", "fp32"):
+            raise BackendError("cfar is no network: it runs in NumPy, so leave the back end and the precision on auto")
+        self._network, self.backend, self.precision = cfar, "numpy", "fp32"
+        return CFAR
+
+    @functools.cached_property
+    def _land(self) -> Land:
+        return _load_land(None, self._land_margin)
+
+    def __call__(self, source: Source, unit: str | None = None, *, progress: Progress | None = None) -> Detections:
+        """`source` is a JPEG, PNG or TIFF, a Sentinel-1 SAFE folder or zip, or an array.
+
+        `unit` is for data that is not 8-bit and does not show it. `progress` is called with the tiles done and in all.
+        """
+        search = Search(self.network, self.tile, self.conf, progress=progress)
         if on_device(source) and isinstance(self.network, GpuBackend):
             image = as_cupy(source)
             if image.dtype == np.uint8 and image.ndim == 2 and image.size:  # its tiles are read where they lie
-                found = tiling.detect(image, self.network, self.tile, self.conf)
-                return Detections(found.xyxy, found.scores, found.classes, self.names, image.shape, None, None, None)
-        with open_scene(to_host(source), unit) as scene:
-            found = tiling.detect(scene, self.network, self.tile, self.conf)
-            place = _place(found.xyxy, scene.locate) if scene.locate else (None, None)
-        return Detections(found.xyxy, found.scores, found.classes, self.names, scene.shape, scene.unit, *place)
+                return self._plain(search(image), image.shape)
+        # A model whose targets are not all bright spots, or that has not been checked, sees every tile.
+        skip_sea = "sea" in self._skip and self.manifest.validation.get(LOST_AT_SEA) == 0
+        search = replace(search, skip_sea=skip_sea, read_ahead=self.threads > 1)
+        with open_scene(to_host(source), unit, threads=self.threads) as scene:
+            if scene.locate and self._masks_land and "land" in self._skip:
+                search = replace(search, inland=functools.partial(self._inland, scene.locate))
+            found = replace(search, measure=bool(scene.locate))(scene)
+        ships = replace(
+            self._plain(found, scene.shape),
+            unit=scene.unit,
+            polarisations=scene.polarisations,
+            time=_times(found, scene),
+        )
+        return self._sifted(_placed(ships, found, scene.locate)) if scene.locate else ships
+
+    def _plain(self, found: Found, shape: tuple[int, int]) -> Detections:
+        return Detections(found.xyxy, found.scores, found.classes, self.names, shape, found.tiles)
+
+    def _inland(self, locate: Locator, windows: NDArray[np.integer]) -> NDArray[np.bool_]:
+        if len(windows) <= FEW_TILES:
+            return np.zeros(len(windows), bool)
+        corners = windows[:, [0, 1, 2, 1, 2, 3, 0, 3]].reshape(-1, 2).astype(float)
+        return self._land.covers(locate(corners).reshape(-1, 4, 2))
+
+    def _sifted(self, ships: Detections) -> Detections:
+        reason = np.full(len(ships), "", "U9")
+        if len(ships) and ships.lonlat is not None:
+            if self._masks_land:
+                reason[self._land.holds(ships.lonlat)] = "land"
+            if self._structures:
+                reason[self._structures.hold(ships.lonlat)] = "structure"
+        return replace(ships.take(reason == ""), dropped=replace(ships, reason=reason).take(reason != ""))
 
 
-def _place(xyxy: Floats, locate: Locator) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
-    points = [(xyxy[:, :2] + xyxy[:, 2:]) / 2, xyxy[:, :2], xyxy[:, [2, 1]], xyxy[:, [0, 3]]]
-    centre, corner, across, down = np.split(locate(np.concatenate(points)), 4)
-    return centre, np.maximum(distance(corner, across), distance(corner, down))
+def _load_land(file: Path | None, margin: float | None) -> Land:
+    from lssdet_edge.sar.land import Land  # which only georeferenced scenes wait for
+
+    if file is None:
+        return Land(margin=margin)
+    from lssdet_edge.sar.places import read_polygons
+
+    return Land(read_polygons(file), margin)
+
+
+def _placed(ships: Detections, found: Found, locate: Locator) -> Detections:
+    lonlat, steps = ground_steps(locate, (found.xyxy[:, :2] + found.xyxy[:, 2:]) / 2)
+    sides = (found.xyxy[:, 2:] - found.xyxy[:, :2]) * np.hypot(steps[..., 0], steps[..., 1])
+    length, width, bearing = hulls.on_ground(found.hulls, steps).T
+    size = sides.max(1, initial=-math.inf)
+    return replace(ships, lonlat=lonlat, size_m=size, length_m=length, width_m=width, bearing=bearing)
+
+
+def _times(found: Found, scene: Scene) -> NDArray[np.datetime64] | None:
+    if scene.times is None:
+        return None
+    first, last = scene.times
+    return first + (last - first) * ((found.xyxy[:, 1::2].mean(1) - 0.5) / max(scene.shape[0] - 1, 1))

@@ -6,7 +6,8 @@ import os
 from typing import ClassVar, TypeVar
 
 from lssdet_edge import backends
-from lssdet_edge.bundle import Bundle
+from lssdet_edge.backends.base import cores
+from lssdet_edge.bundle import Bundle, Manifest
 from lssdet_edge.errors import BackendError, InputError, ModelError
 from lssdet_edge.runtime.tiling import Network
 
@@ -22,21 +23,31 @@ class LoadedModel:
     task: ClassVar[str]
 
     def __init__(
-        self, model: str | os.PathLike[str], backend: str, conf: float | None, precision: str, threads: int | None
+        self,
+        model: str | os.PathLike[str],
+        backend: str,
+        conf: float | None,
+        precision: str,
+        threads: int | None,
+        throughput: bool = False,
     ):
         if conf is not None and not 0 < conf <= 1:
             raise InputError(f"conf must be above 0 and at most 1, not {conf}")
         if threads is not None and threads < 1:
             raise InputError(f"threads must be 1 or more, not {threads}")
-        bundle = Bundle.open(model)
-        self.manifest = bundle.manifest
-        if self.manifest.task != self.task:
-            raise ModelError(f"{model}: is a model for {USERS.get(self.manifest.task, self.manifest.task)}")
+        self.threads, self._throughput = threads or cores(), throughput
+        self._network: Network | None = None
+        self.manifest = self._open(model, backend, precision)
         self.names, self.tile = self.manifest.classes, self.manifest.tile
         self.conf = self.manifest.threshold if conf is None else conf
-        network = backends.load(bundle, backend, precision, threads)
+
+    def _open(self, model: str | os.PathLike[str], backend: str, precision: str) -> Manifest:
+        bundle = Bundle.open(model)
+        if (task := bundle.manifest.task) != self.task:
+            raise ModelError(f"{model}: is a model for {USERS.get(task, task)}")
+        self._network = network = backends.load(bundle, backend, precision, self.threads, self._throughput)
         self.backend, self.precision = network.name, network.precision
-        self._network: Network | None = network
+        return bundle.manifest
 
     @property
     def network(self) -> Network:

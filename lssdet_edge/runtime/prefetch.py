@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 Item = TypeVar("Item")
 
 
-def prefetched(items: Iterator[Item], depth: int) -> Iterator[Item]:
+def prefetched(items: Iterator[Item], depth: int) -> Generator[Item, None, None]:
     """The same items, none of which may be None, at most `depth` ahead. An error is raised in its turn."""
     with ThreadPoolExecutor(1, "lssdet-prefetch") as worker:
         ahead = deque(worker.submit(next, items, None) for _ in range(depth))

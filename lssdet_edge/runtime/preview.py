@@ -26,7 +26,7 @@ from lssdet_edge.sar.scene import Source, open_scene
 from lssdet_edge.sonar.strips import Strip, join, paint
 
 if TYPE_CHECKING:
-    from lssdet_edge.runtime.detector import Detections
+    from lssdet_edge.runtime.detections import Detections
     from lssdet_edge.runtime.segmentation import Segmentation
 
 MAX_SIDE = 4096  # of a scene's picture
@@ -40,7 +40,7 @@ def write_preview(source: Source, found: Detections, path: Path) -> None:
     """A scene longer than MAX_SIDE is reduced by a whole factor."""
     factor = -(-max(found.shape) // MAX_SIDE)
     with open_scene(source, found.unit) as scene:
-        picture = _reduced(strips_of(scene), found.shape, factor)
+        picture = reduced(strips_of(scene), found.shape, factor)
     draw = ImageDraw.Draw(picture)
     outlines = found.xyxy / factor + np.array([-1, -1, 1, 1]) * CLEARANCE
     for outline, score, label in zip(outlines.tolist(), found.scores, found.classes, strict=True):
@@ -57,7 +57,7 @@ def write_preview(source: Source, found: Detections, path: Path) -> None:
 def write_outlines(found: Segmentation, path: Path) -> None:
     _check_suffix(path, PICTURES)
     factor = math.ceil(max(math.sqrt(math.prod(found.shape) / MAX_PIXELS), max(found.shape) / MAX_LENGTH))
-    picture = _reduced(found.pixels(), found.shape, factor)
+    picture = reduced(found.pixels(), found.shape, factor)
     draw = ImageDraw.Draw(picture)
     for contact in found.contacts:
         blob = join([contact.blob], factor)
@@ -96,7 +96,7 @@ def _check_suffix(path: Path, suffixes: tuple[str, ...]) -> None:
         raise InputError(f"{path}: end the name with {', '.join(suffixes)}")
 
 
-def _reduced(strips: Iterable[Strip], shape: tuple[int, int], factor: int) -> Image.Image:
+def reduced(strips: Iterable[Strip], shape: tuple[int, int], factor: int) -> Image.Image:
     height, width = shape
     picture = Image.new("RGB", (-(-width // factor), -(-height // factor)))
     rest = Strip(0, 0, np.empty((0, width), np.uint8))

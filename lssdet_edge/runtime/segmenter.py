@@ -53,7 +53,6 @@ class Segmenter(LoadedModel):
         threads: int | None = None,
     ):
         super().__init__(model, backend, conf, precision, threads)
-        self._one_thread = threads == 1
 
     def __call__(
         self,
@@ -92,10 +91,10 @@ class Segmenter(LoadedModel):
 
     def _image(self, source: Source, unit: str | None, pixel_size: float | None) -> Segmentation:
         def pixels() -> Iterator[Strip]:
-            with open_scene(source, unit, usual_unit="amplitude") as again:
+            with open_scene(source, unit, radar=False) as again:
                 yield from strips_of(again)
 
-        with open_scene(source, unit, usual_unit="amplitude") as scene:
+        with open_scene(source, unit, radar=False) as scene:
             given = _pixel_metres(scene) if pixel_size is None else np.full(2, float(pixel_size))
             with naming(source):
                 zoomed = Zoomed(scene, given, self.manifest.pixel_size)
@@ -117,7 +116,7 @@ class Segmenter(LoadedModel):
         def strips() -> Iterator[Strip]:
             nonlocal left, right, bottom
             rows = waterfall(counts)
-            for strip, poses in rows if self._one_thread else prefetched(rows, STRIPS_AHEAD):
+            for strip, poses in rows if self.threads == 1 else prefetched(rows, STRIPS_AHEAD):
                 logbook.add(strip.top, poses)
                 left, right, bottom = min(left, strip.left), max(right, strip.right), strip.bottom
                 yield strip

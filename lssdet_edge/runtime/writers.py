@@ -1,16 +1,18 @@
-"""Contacts as GeoJSON, CSV or COCO JSON. Each format takes the results by source name, and gives text."""
+"""Contacts as GeoJSON, CSV, KML or COCO JSON. Each format takes the results by source name, and gives text."""
 
 from __future__ import annotations
 
 import csv
 import io
 import json
+import re
 from collections.abc import Iterator, Mapping, Sequence
+from html import escape
 from pathlib import PurePath
 from typing import TYPE_CHECKING, Any, Protocol
 
 if TYPE_CHECKING:
-    from lssdet_edge.runtime.detector import Detections
+    from lssdet_edge.runtime.detections import Detections
 
 PICTURES, MASKS = (".png", ".jpg", ".jpeg"), (".png", ".tif", ".tiff")  # the suffixes that preview.py writes
 
@@ -28,12 +30,35 @@ def _contacts(results: Results) -> Iterator[Record]:
     return (record for source, found in results.items() for record in found.records(source))
 
 
+def feature(record: Record) -> dict[str, Any]:
+    point, properties = record
+    return {"type": "Feature", "geometry": point and {"type": "Point", "coordinates": point}, "properties": properties}
+
+
 def as_geojson(results: Results) -> str:
-    features = [
-        {"type": "Feature", "geometry": point and {"type": "Point", "coordinates": point}, "properties": properties}
-        for point, properties in _contacts(results)
-    ]
-    return json.dumps({"type": "FeatureCollection", "features": features}) + "\n"
+    return json.dumps({"type": "FeatureCollection", "features": list(map(feature, _contacts(results)))}) + "\n"
+
+
+def as_kml(results: Results) -> str:
+    """A contact with no position is a Placemark with no Point."""
+
+    def text(value: object) -> str:
+        return escape(re.sub("[\0-\x1f\ufffe\uffff]", " ", str(value)))  # XML cannot hold these at all
+
+    marks = []
+    for number, (point, row) in enumerate(_contacts(results), 1):
+        facts = {name: " ".join(map(str, value)) if name == "box" else value for name, value in row.items()}
+        data = [
+            f'<Data name="{key}"><value>{text(value)}</value></Data>'
+            for key, value in facts.items()
+            if value is not None
+        ]
+        when = f"<TimeStamp><when>{row['time']}</when></TimeStamp>" if row["time"] else ""
+        where = f"<Point><coordinates>{point[0]},{point[1]}</coordinates></Point>" if point else ""
+        name = f"<name>{text(row['class'])} {number}</name>"
+        marks.append(f"<Placemark>{name}{when}<ExtendedData>{''.join(data)}</ExtendedData>{where}</Placemark>\n")
+    head = '<?xml version="1.0" encoding="UTF-8"?>\n<kml xmlns="http://www.opengis.net/kml/2.2">'
+    return f"{head}<Document><Folder><name>contacts</name>\n{''.join(marks)}</Folder></Document></kml>\n"
 
 
 def as_csv(results: Results, columns: Sequence[str]) -> str:

@@ -1,96 +1,81 @@
-"""One way to open any image: a file or an array becomes 8-bit grey pixels, read window by window."""
+"""One way to open any image: a file, a product or an array becomes 8-bit grey pixels, read window by window."""
 
 from __future__ import annotations
 
 import os
-import warnings
+import re
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field, replace
+from datetime import datetime, timezone
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import rasterio
 from numpy.typing import NDArray
-from rasterio.enums import ColorInterp, MaskFlags
-from rasterio.errors import NotGeoreferencedWarning, RasterioError
-from rasterio.io import DatasetReader
-from rasterio.windows import Window
 
 from lssdet_edge.errors import InputError
-from lssdet_edge.files import files_in
-from lssdet_edge.sar.geolocation import Locator, georeference, locator
-from lssdet_edge.sar.radiometry import UNITS, check_range, fit_scaling, measured
+from lssdet_edge.sar import bands, units
+from lssdet_edge.sar.bands import Bands
+from lssdet_edge.sar.geolocation import Locator, from_grid, georeference, locator
+from lssdet_edge.sar.radiometry import SEA_QUANTILE, Levelled, Slices
+from lssdet_edge.sar.rasters import open_raster
+from lssdet_edge.sar.safe import open_product
 
 Source = str | os.PathLike[str] | NDArray[Any]
-Slices = tuple[slice, slice]
+Times = tuple[np.datetime64, np.datetime64]
 
-SUFFIXES = (".jpg", ".jpeg", ".png", ".tif", ".tiff")
-# GDAL's other drivers include some that follow a file's content onto the network.
-DRIVERS = ["GTiff", "JPEG", "PNG"]
-MAX_PIXELS = 20 * 10**9
-SAMPLE_GRID, SAMPLE_SIDE = 8, 128
-LUMA = np.array([0.299, 0.587, 0.114], np.float32)
+SAMPLE_GRID, SAMPLE_SIDE = 6, 96
+TIME_TAGS = ("ACQUISITION_START_TIME", "ACQUISITION_DATETIME", "ACQUISITION_TIME", "ACQUISITIONDATETIME", "START_TIME")
 
 
 @dataclass(frozen=True)
 class Scene:
-    """Slice it like a 2-D uint8 array. `unit` is None for an 8-bit picture, which is used as it is."""
+    """Slice it like a 2-D uint8 array, from one thread at a time. `unit` is None for an 8-bit picture."""
 
     shape: tuple[int, int]
     read: Callable[[Slices], NDArray[np.uint8]]
     unit: str | None = None
+    polarisations: tuple[str, ...] = ("",)  # of each band in use, or empty where the file does not say
     locate: Locator | None = None
     georeference: dict[str, Any] = field(default_factory=dict)
+    times: Times | None = None  # UTC, of the first and the last row
 
     def __getitem__(self, slices: Slices) -> NDArray[np.uint8]:
         return self.read(slices)
 
 
 @contextmanager
-def open_scene(source: Source, unit: str | None = None, usual_unit: str = "") -> Iterator[Scene]:
-    """`usual_unit` settles what neither `unit` nor the source itself says."""
-    if unit is not None and unit not in UNITS:
-        raise InputError(f"the unit must be one of {', '.join(UNITS)}, not {unit!r}")
+def open_scene(source: Source, unit: str | None = None, radar: bool = True, threads: int = 1) -> Iterator[Scene]:
+    """What is not from a `radar` has one band, one gain throughout, and amplitudes unless it says otherwise."""
+    if unit is not None and unit not in units.UNITS:
+        raise InputError(f"the unit must be one of {', '.join(units.UNITS)}, not {unit!r}")
     if not isinstance(source, str | os.PathLike):
         with naming(source):
-            scene = _from_array(np.asanyarray(source), unit, usual_unit)
+            scene = _levelled(bands.of_array(np.asanyarray(source)), unit, "", radar)
         yield scene
         return
-    with open_raster(Path(source)) as raster:
-        with naming(source):
-            scene = _from_raster(raster, unit, usual_unit)
+    path = Path(source)
+    with naming(path):
+        product = open_product(path) if radar else None
+    with ExitStack() as stack:
+        files = product.rasters.values() if product else [(path, None)]
+        rasters = [stack.enter_context(open_raster(file, member, threads)) for file, member in files]
+        with naming(path):
+            image = bands.of_files(rasters, list(product.rasters)) if product else bands.of_raster(rasters[0])
+            place, annotation = georeference(rasters[0]), product and product.annotation
+            if annotation and annotation.shape not in (None, image.shape):
+                if not place:
+                    raise InputError("its raster is not the size that its annotation gives, so it cannot be placed")
+            elif annotation and len(annotation.grid) >= 3:
+                place = from_grid(annotation.grid)
+            scene = replace(
+                _levelled(image, unit, path.stem, radar),
+                locate=locator(place) if place else None,
+                georeference=place,
+                times=(annotation.times if annotation else None) or _time(rasters[0].tags(), path.name),
+            )
         yield scene
-
-
-@contextmanager
-def open_raster(path: Path) -> Iterator[DatasetReader]:
-    """Whatever goes wrong in reading, now or inside the block, is an InputError that names the file."""
-    if not path.is_file():
-        raise InputError(f"{path}: {'not a file' if path.exists() else 'no such file'}")
-    if not path.stat().st_size:
-        raise InputError(f"{path}: the file is empty")
-    # By default GDAL fills the rest of a cut-off JPEG or PNG with no error, and lists the whole folder at each open.
-    options = {
-        "GDAL_ERROR_ON_LIBJPEG_WARNING": True,
-        "GDAL_PNG_WHOLE_IMAGE_OPTIM": False,
-        "GDAL_DISABLE_READDIR_ON_OPEN": True,
-    }
-    try:
-        with rasterio.Env(**options):
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore", NotGeoreferencedWarning)
-                raster = DatasetReader(path.absolute(), driver=DRIVERS)
-            with raster:
-                yield raster
-    except (RasterioError, UnicodeError) as error:
-        cause = " ".join(str(error.__cause__ or error).split())
-        raise InputError(f"{path}: not a readable JPEG, PNG or TIFF ({cause})") from error
-
-
-def images_in(folder: Path) -> list[Path]:
-    return files_in(folder, SUFFIXES)
 
 
 @contextmanager
@@ -102,92 +87,67 @@ def naming(source: Source) -> Iterator[None]:
         raise InputError(f"{source if isinstance(source, str | os.PathLike) else 'the array'}: {error}") from None
 
 
-def _from_array(array: NDArray[Any], unit: str | None, usual_unit: str) -> Scene:
-    if array.ndim == 3 and array.shape[2] == 1:
-        array = array[..., 0]
-    if array.ndim == 3 and array.shape[2] in (3, 4) and array.dtype == np.uint8:
-        array = _grey(array[..., :3])
-    if array.ndim != 2 or not array.size or array.dtype.kind not in "uifc":
-        raise InputError(f"must be 2-D numbers or (H, W, 3) uint8, not {array.dtype} of shape {array.shape}")
-    if np.ma.isMaskedArray(array):
-        array = np.ma.filled(array, 0)
-    return _scaled((len(array), array.shape[1]), array.dtype.name, array.__getitem__, unit, usual_unit)
-
-
-def _from_raster(raster: DatasetReader, unit: str | None, usual_unit: str) -> Scene:
-    height, width = raster.shape
-    if height * width > MAX_PIXELS:
-        raise InputError(f"{width} x {height} is more than the limit of {MAX_PIXELS // 10**9} gigapixels")
-    dtype = raster.dtypes[0]
-    colour = dtype == "uint8" and raster.colorinterp[:3] == (ColorInterp.red, ColorInterp.green, ColorInterp.blue)
-    masked = raster.mask_flag_enums[0] != [MaskFlags.all_valid]
-    scale, offset = raster.scales[0], raster.offsets[0]
-    palette = None
-    if raster.colorinterp[0] == ColorInterp.palette:
-        palette, dtype = _grey(np.array(list(raster.colormap(1).values()))[:, :3]), "uint8"
-    elif (scale, offset) != (1, 0):
-        dtype = f"scaled {dtype}"
-
-    def read(slices: Slices) -> NDArray[Any]:
-        window = Window.from_slices(*slices, height=height, width=width)
-        if colour:
-            values = _grey(raster.read((1, 2, 3), window=window).transpose(1, 2, 0))
-        else:
-            values = raster.read(1, window=window)
-        if palette is not None:
-            values = palette.take(values, mode="clip")
-        elif (scale, offset) != (1, 0):
-            values = values * np.float32(scale) + np.float32(offset)
-        # In an 8-bit picture nodata is often 255, which saturated ships also reach, so only a mask band counts.
-        if masked and not (dtype == "uint8" and MaskFlags.nodata in raster.mask_flag_enums[0]):
-            values[raster.read_masks(1, window=window) == 0] = 0
-        return values
-
-    metadata = f"{raster.descriptions[0] or ''} {raster.units[0] or ''}"
-    scene = _scaled((height, width), dtype, read, unit, usual_unit, metadata)
-    return replace(scene, locate=locate, georeference=georeference(raster)) if (locate := locator(raster)) else scene
-
-
-def _scaled(
-    shape: tuple[int, int],
-    dtype: str,
-    read: Callable[[Slices], NDArray[Any]],
-    unit: str | None,
-    usual_unit: str,
-    metadata: str = "",
-) -> Scene:
-    if "complex" in dtype:
+def _levelled(image: Bands, unit: str | None, file_name: str, radar: bool) -> Scene:
+    if "complex" in image.dtype:
         raise InputError("holds complex (SLC) samples: give a detected product such as GRD")
-    if dtype == "uint8":
-        return Scene(shape, read)
+    if image.dtype == "uint8":
+        return Scene(image.shape, lambda slices: image.read(slices)[0])
+    unnamed_pair, sea = len(image.names) == 2 and not image.names[1], None
+    if radar and image.dtype == "uint16" and not unnamed_pair:  # digital numbers, which need no sample
+        unit = unit or units.named_in(image.described) or "amplitude"
+    else:
+        sample = _sample(image)
+        unit = units.decide(sample[0], unit, image.described, file_name, radar)
+        if not radar:
+            values = units.amplitude(sample[0], unit)
+            sea = float(np.quantile(values[values > 0], SEA_QUANTILE)) if values.any() else 0.0
+        if not radar or (unnamed_pair and not _is_polarisation(sample, unit)):
+            image = image.first()
+    levelled = Levelled(image.read, image.shape, len(image.names), unit, image.block_rows, sea)
+    return Scene(image.shape, levelled.__getitem__, unit, image.names)
 
-    def floats(slices: Slices) -> NDArray[np.float32]:
-        with np.errstate(over="ignore"):  # the lowest float64 is a common fill value
-            return read(slices).astype(np.float32, copy=False)
 
-    scaling = fit_scaling(_sample(floats, shape), unit, metadata, usual_unit)
-    return Scene(shape, lambda slices: scaling(floats(slices)), scaling.unit)
+def _is_polarisation(sample: NDArray[np.float32], unit: str) -> bool:
+    """Whether the second band has speckle like the first's, which an incidence angle, a mask or a height lacks."""
+    first, second = (units.speckle(units.amplitude(band, unit))[0] for band in sample)
+    return 0.4 * first < second < 2.5 * first
 
 
-def _sample(read: Callable[[Slices], NDArray[np.float32]], shape: tuple[int, int]) -> NDArray[np.float32]:
-    """Measured pixels from a grid of windows or, if those fall mostly on nodata, from a scan of the whole scene."""
-    rows, columns = map(_sample_slices, shape)
-    sample = np.concatenate([read((r, c)).ravel() for r in rows for c in columns])
-    check_range(sample)
-    valid = sample[measured(sample)]
-    if len(valid) >= sample.size / 4:
-        return valid
-    step = max(1, shape[0] * shape[1] // 10**7)
-    strips = (read((slice(y, min(y + SAMPLE_SIDE, shape[0])), slice(None))) for y in range(0, shape[0], SAMPLE_SIDE))
-    return np.concatenate([strip[measured(strip)][::step].copy() for strip in strips])
+def _sample(image: Bands) -> NDArray[np.float32]:
+    """Patches by band, from a grid of windows or, if those fall mostly on nodata, from a scan of the whole scene."""
+
+    def patches(rows: slice, columns: slice) -> NDArray[np.float32]:
+        return np.stack([units.patches(band) for band in image.read((rows, columns))])
+
+    def useful(sample: NDArray[np.float32]) -> NDArray[np.float32]:
+        return sample[:, units.measured(sample[0]).any(1)]
+
+    height, width = image.shape
+    rows, columns = map(_sample_slices, image.shape)
+    sample = np.concatenate([patches(r, c) for r in rows for c in columns], 1)
+    units.check_range(sample[0])
+    if (found := useful(sample)).size >= sample.size / 8 or len(rows) * len(columns) == 1:
+        return found
+    step = max(1, height * width // 10**7)
+    strips = (patches(slice(y, min(y + SAMPLE_SIDE, height)), slice(0, width)) for y in range(0, height, SAMPLE_SIDE))
+    return np.concatenate([useful(strip)[:, ::step].copy() for strip in strips], 1)
 
 
 def _sample_slices(length: int) -> list[slice]:
-    if length <= SAMPLE_GRID * SAMPLE_SIDE:
+    if length <= 2 * SAMPLE_GRID * SAMPLE_SIDE:
         return [slice(0, length)]
     starts = ((np.arange(SAMPLE_GRID) + 0.5) * length / SAMPLE_GRID).astype(int) - SAMPLE_SIDE // 2
     return [slice(start, start + SAMPLE_SIDE) for start in starts.tolist()]
 
 
-def _grey(rgb: NDArray[Any]) -> NDArray[np.uint8]:
-    return (rgb[..., 0] * LUMA[0] + rgb[..., 1] * LUMA[1] + rgb[..., 2] * LUMA[2] + 0.5).astype(np.uint8)
+def _time(tags: dict[str, str], file_name: str) -> Times | None:
+    """From an acquisition tag, or from a Sentinel-1 file's name. TIFF's own date is when the file was written."""
+    tagged = [value for key, value in tags.items() if key.upper() in TIME_TAGS]
+    named = [file_name] if re.search("(?<![a-z0-9])s1[a-d]?[-_]", file_name.lower()) else []
+    for text in tagged + named:
+        if match := re.search(r"(\d{4})-?(\d\d)-?(\d\d)[Tt ](\d\d):?(\d\d):?(\d\d)(?:\.\d+)?([+-]\d\d:\d\d)?", text):
+            with suppress(ValueError):
+                stamp = datetime.fromisoformat("{}-{}-{}T{}:{}:{}{}".format(*match.groups("+00:00")))
+                time = np.datetime64(stamp.astimezone(timezone.utc).replace(tzinfo=None), "us")
+                return time, time
+    return None

@@ -10,14 +10,11 @@ from datetime import datetime, timezone
 from pathlib import Path
 
 import numpy as np
-import rasterio
-import rasterio.warp
-from numpy.typing import NDArray
 from pyxtf import XTFPingHeader
-from rasterio._err import CPLE_BaseError
 from rasterio.crs import CRS
 
 from lssdet_edge.errors import InputError
+from lssdet_edge.projections import parse_crs, reproject
 from lssdet_edge.sonar.pings import Echo, Ping, PingCounts, bottom_step
 from lssdet_edge.sonar.xtf_packets import PORT, STARBOARD, Channel, Packet, read_header, read_packets
 
@@ -37,7 +34,9 @@ def read_xtf(path: Path, counts: PingCounts, crs: str | None = None, frequency: 
                 raise InputError("has no side-scan channel")
             packets = _one_frequency(_counted(read_packets(file, infos), counts), frequency, counts)
             pings = _both_sides(_as_pings(packets, counts))
-            yield from _in_degrees(_near_first(pings), header.NavUnits == DEGREES, _parse_crs(crs), counts)
+            yield from _in_degrees(
+                _near_first(pings), header.NavUnits == DEGREES, None if crs is None else parse_crs(crs), counts
+            )
         if not counts.used:
             raise InputError(f"has no usable side-scan ping ({counts.skipped} skipped)")
     except InputError as error:
@@ -196,18 +195,6 @@ def _near_first(pings: Iterator[Ping]) -> Iterator[Ping]:
         yield replace(ping, port=turned(ping.port)) if wrong and ping.port else ping
 
 
-def _parse_crs(name: str | None) -> CRS | None:
-    if name is None:
-        return None
-    try:
-        with rasterio.Env():
-            crs = CRS.from_epsg(int(code)) if (code := name.upper().removeprefix("EPSG:")).isdecimal() else None
-            crs = crs or (CRS.from_proj4(name) if name.startswith("+") else CRS.from_wkt(name))
-    except (ValueError, OverflowError) as error:
-        raise InputError(f"{name!r} is not a CRS: give an EPSG code such as EPSG:32619, PROJ text or WKT") from error
-    return crs
-
-
 def _in_degrees(pings: Iterator[Ping], says_degrees: bool, crs: CRS | None, counts: PingCounts) -> Iterator[Ping]:
     in_degrees = None
     while chunk := list(itertools.islice(pings, CHUNK)):
@@ -225,16 +212,7 @@ def _in_degrees(pings: Iterator[Ping], says_degrees: bool, crs: CRS | None, coun
         if in_degrees:
             fixes[~small] = np.nan
         if crs and (crs.is_geographic or not in_degrees) and (known := np.isfinite(fixes[:, 0])).any():
-            fixes[known] = _to_wgs84(crs, fixes[known])
+            fixes[known] = reproject(fixes[known], crs)
         counts.used += len(chunk)
         counts.without_fix += int(np.isnan(fixes[:, 0]).sum())
         yield from (replace(ping, lon=lon, lat=lat) for ping, (lon, lat) in zip(chunk, fixes.tolist(), strict=True))
-
-
-def _to_wgs84(crs: CRS, fixes: NDArray[np.float64]) -> NDArray[np.float64]:
-    """NaN for a fix that lies outside the projection."""
-    try:
-        points = np.column_stack(rasterio.warp.transform(crs, "EPSG:4326", *fixes.T))
-    except CPLE_BaseError:
-        return np.vstack([_to_wgs84(crs, fix[None]) for fix in fixes]) if len(fixes) > 1 else np.full((1, 2), np.nan)
-    return np.where(np.isfinite(points).all(1, keepdims=True), points, np.nan)

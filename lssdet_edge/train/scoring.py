@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from lssdet_edge.runtime import tiling
 from lssdet_edge.runtime.boxes import Floats
+from lssdet_edge.runtime.search import Search
 from lssdet_edge.runtime.stitching import stitch, strips_of
 from lssdet_edge.train.labels import Sample
 from lssdet_edge.train.mask_metrics import MaskEvaluation, evaluate_masks
@@ -31,5 +32,5 @@ def on_arrays(network: torch.nn.Module) -> tiling.Network:
 def score(network: tiling.Network, samples: Sequence[Sample], tile: int, min_area: int | None = None) -> Scored:
     """`min_area` is a segmenter's smallest contact, and None for a detector."""
     if min_area is None:
-        return evaluate(samples, lambda sample: tiling.detect(sample.pixels(), network, tile, SCORE_FLOOR))
+        return evaluate(samples, lambda sample: Search(network, tile, SCORE_FLOOR)(sample.pixels()))
     return evaluate_masks(samples, lambda sample: stitch(strips_of(sample.pixels()), network, tile), min_area)

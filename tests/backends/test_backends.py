@@ -34,8 +34,8 @@ def test_the_default_is_openvino_in_int8(detector):
     ids=["scores", "boxes", "nan", "crash"],
 )
 def test_a_wrong_back_end_is_passed_over_or_if_named_an_error(monkeypatch, caplog, damage):
-    run = OpenVino._run
-    monkeypatch.setattr(OpenVino, "_run", lambda self, tile: damage(*run(self, tile)))
+    run = OpenVino.__call__
+    monkeypatch.setattr(OpenVino, "__call__", lambda self, tile: damage(*run(self, tile)))
     assert Detector().backend == "onnxruntime"
     assert "openvino int8" in caplog.text
     with pytest.raises(LssDetError, match=r"openvino int8 (fails the golden tile|cannot run)"):

@@ -7,7 +7,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils.flop_counter import FlopCounterMode
 
 from lssdet_edge import LssDetError, models
-from lssdet_edge.runtime import tiling
+from lssdet_edge.runtime.search import Search
 from lssdet_edge.sar.synthetic import generate
 from lssdet_edge.train.scoring import on_arrays
 from tests.ops.checks import untrained
@@ -60,7 +60,7 @@ def test_a_score_hardly_moves_with_tile_size_or_position(name):
     for tile, corner in [(160, 0), (320, 96), (608, 0), (608, 224), (608, 451), (800, 333)]:
         image = sea[:tile, :tile].copy()
         image[corner : corner + 150, corner : corner + 150] = ship
-        (score,) = tiling.detect(image, network, tile, 0.3).scores
+        (score,) = Search(network, tile, 0.3)(image).scores
         scores.append(score)
     assert np.ptp(scores) < 0.1
 

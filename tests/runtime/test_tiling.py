@@ -3,8 +3,9 @@
 import numpy as np
 import pytest
 
-from lssdet_edge.runtime import tiling
-from lssdet_edge.runtime.boxes import iou, suppress
+from lssdet_edge.runtime import seams, tiling
+from lssdet_edge.runtime.boxes import Boxes, area, clip, iou, suppress
+from lssdet_edge.runtime.search import Search
 
 TILE = 192
 
@@ -21,7 +22,7 @@ def found_in(shape, boxes):
     image = np.zeros(shape, np.uint8)
     for level, (x1, y1, x2, y2) in enumerate(boxes, 1):
         image[y1:y2, x1:x2] = level
-    return sorted(map(tuple, tiling.detect(image, perfect, TILE, 0.5).xyxy.round().astype(int).tolist()))
+    return sorted(map(tuple, Search(perfect, TILE, 0.5)(image).xyxy.round().astype(int).tolist()))
 
 
 def test_tiles_cover_every_length_and_overlap():
@@ -66,3 +67,40 @@ def test_a_higher_threshold_only_removes_boxes(seed):
     low, high = suppress(boxes, scores, 0.05), suppress(boxes, scores, 0.8)
     assert len(low) > len(high) > 0
     np.testing.assert_allclose(high.xyxy, low.xyxy[low.scores >= 0.8])
+
+
+def test_a_wide_image_is_read_once_in_blocks_of_bounded_size():
+    image = np.random.default_rng(0).integers(256, size=(200, 3000), dtype=np.uint8)
+    read = np.zeros(image.shape, int)
+
+    class Counting:
+        shape = image.shape
+
+        def __getitem__(self, slices):
+            read[slices] += 1
+            return image[slices]
+
+    windows, seen = tiling.grid(image.shape, 32), []
+    for block in tiling.blocks(Counting(), windows, np.ones(windows.shape[:2], bool)):
+        assert block.pixels.size <= tiling.BLOCK_TILES * 32**2
+        for x1, y1, x2, y2 in windows.reshape(-1, 4)[block.numbers]:
+            np.testing.assert_array_equal(block.part((x1, y1, x2, y2)), image[y1:y2, x1:x2])
+        seen += block.numbers.tolist()
+    assert sorted(seen) == list(range(windows[..., 0].size))
+    assert read.mean() < 1.01
+
+
+def test_merging_100_000_candidates_compares_a_few_pairs_for_each(monkeypatch):
+    corners = np.indices((320, 320)).reshape(2, -1).T * 50.0 + 7
+    truth, windows = np.hstack([corners, corners + 12]), tiling.grid((16_000, 16_000), 608)
+    pieces = [
+        (part := clip(truth[abs(corners - w[:2] - 300).max(1) < 330], w))[area(part) > 0]
+        for w in windows.reshape(-1, 4)
+    ]
+    homes, pairs = np.repeat(np.arange(len(pieces)), list(map(len, pieces))), []
+    monkeypatch.setattr(seams, "iou", lambda a, b: pairs.append(len(a)) or iou(a, b))
+    boxes = Boxes(np.vstack(pieces), np.ones(len(homes)), np.zeros(len(homes), int))
+    joined, _, partial = seams.join(boxes, homes, windows)
+    np.testing.assert_array_equal(np.unique(joined.xyxy, axis=0), truth)
+    assert (len(joined), partial.any()) == (102_400, False)
+    assert sum(pairs) < 20 * len(boxes)

@@ -18,7 +18,7 @@ class Bright(Segmenter):
     def __init__(self, pixel=PIXEL, tile=96, level=150):
         self.manifest = Manifest("dscnn-slim", ["target"], tile, 0.5, task="segment", pixel_size=pixel, min_area=40)
         self.names, self.tile, self.conf = ["target"], tile, 0.5
-        self._one_thread = False
+        self.threads = 2
         self._network = lambda tiles: ((tiles > level).astype(np.float32),)
 
 

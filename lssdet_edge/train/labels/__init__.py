@@ -8,7 +8,7 @@ from pathlib import Path
 
 from lssdet_edge.errors import InputError
 from lssdet_edge.files import files_in
-from lssdet_edge.sar.scene import images_in
+from lssdet_edge.sar.rasters import images_in
 from lssdet_edge.train.labels.coco import read_coco
 from lssdet_edge.train.labels.dataset import Dataset, Sample, read_lines
 from lssdet_edge.train.labels.masks import MASK_FOLDERS, read_masks

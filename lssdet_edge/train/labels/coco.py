@@ -6,6 +6,8 @@ import json
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from lssdet_edge.errors import InputError
 from lssdet_edge.train.labels.dataset import Dataset, Label, assemble, box, numbers
 
@@ -36,7 +38,9 @@ def _read(record: dict[str, Any], path: Path) -> Dataset:
             raise InputError(f"{where}: a bbox is x, y, width and height, not {entry['bbox']}")
         x, y, width, height = values
         crowd = entry.get("iscrowd") in (1, "1")
-        label = Label(names[_key(entry["category_id"])], box(x, y, x + width, y + height, where), crowd)
+        parts = entry.get("segmentation")  # polygons, or else a run-length mask
+        outline = numbers(np.hstack(parts), where) if parts and isinstance(parts, list) and any(parts) else []
+        label = Label(names[_key(entry["category_id"])], box(x, y, x + width, y + height, where), crowd, outline)
         images[files[_key(entry["image_id"])]].append(label)
     return assemble(images, path, names.values())
 

@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lssdet_edge.errors import InputError
+from lssdet_edge.files import read_text
 from lssdet_edge.runtime.boxes import Floats
 from lssdet_edge.sar.scene import open_scene
 from lssdet_edge.sonar.strips import Strip, paint
@@ -24,7 +25,8 @@ VALIDATION_SHARE = 10  # one image in this many
 class Sample:
     """`crowds` (M, 5) are COCO's crowd regions, each a box and a class: no targets, but no false alarms either.
 
-    `blobs` is the mask inside each box, where the labels are masks.
+    `blobs` is the mask inside each box, where the labels are masks. `outlines` is each box's polygon (K, 2), where
+    all of them have one.
     """
 
     image: Path | NDArray[np.uint8]
@@ -33,13 +35,14 @@ class Sample:
     crowds: Floats = field(default_factory=lambda: np.empty((0, 5)))
     unit: str | None = None
     blobs: list[Strip] | None = None
+    outlines: list[Floats] | None = None
 
     @property
     def name(self) -> str:
         return self.image.name if isinstance(self.image, Path) else ""
 
     def pixels(self) -> NDArray[np.uint8]:
-        with open_scene(self.image, self.unit, "" if self.blobs is None else "amplitude") as scene:
+        with open_scene(self.image, self.unit, radar=self.blobs is None) as scene:
             return scene[:, :]
 
     def mask(self, shape: tuple[int, ...]) -> NDArray[np.bool_]:
@@ -97,6 +100,7 @@ class Label(NamedTuple):
     name: str
     box: tuple[float, ...]
     crowd: bool = False
+    outline: Sequence[float] = ()  # x, y, x, y and so on
 
 
 def numbers(values: Iterable[Any], where: str) -> list[float]:
@@ -133,15 +137,23 @@ def assemble(images: Mapping[Path, list[Label]], source: Path, order: Iterable[s
     for path, labels in images.items():
         rows = np.reshape([(*each.box, keys.index(each.name.casefold()), each.crowd) for each in labels], (-1, 6))
         targets, crowds = rows[rows[:, 5] == 0], rows[rows[:, 5] == 1]
-        samples.append(Sample(path, targets[:, :4], targets[:, 4].astype(int), crowds[:, :5]))
+        outlines = _outlines([each for each in labels if not each.crowd])
+        samples.append(Sample(path, targets[:, :4], targets[:, 4].astype(int), crowds[:, :5], outlines=outlines))
     return Dataset(samples, list(spellings.values()), str(source))
 
 
-def read_text(path: Path) -> str:
-    try:
-        return path.read_text("utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path}: not UTF-8 text; save it as UTF-8") from error
+def _outlines(labels: list[Label]) -> list[Floats] | None:
+    """Each polygon, stretched to fill its box. Some tools write plain boxes as polygons, which say nothing."""
+    outlines = []
+    for label in labels:
+        points = np.reshape(label.outline[: len(label.outline) // 2 * 2], (-1, 2))
+        if len(points) < 3 or not np.ptp(points, axis=0).all():
+            return None
+        shares = (points - points.min(0)) / np.ptp(points, axis=0)
+        if np.isin(shares, (0, 1)).all():
+            return None
+        outlines.append(label.box[:2] + shares * np.subtract(label.box[2:], label.box[:2]))
+    return outlines or None
 
 
 def read_lines(path: Path) -> list[str]:

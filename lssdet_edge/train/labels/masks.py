@@ -17,11 +17,11 @@ from PIL import Image, ImageDraw
 from rasterio.enums import ColorInterp
 
 from lssdet_edge.errors import InputError
-from lssdet_edge.files import files_in
-from lssdet_edge.sar.scene import SUFFIXES, images_in, open_raster
+from lssdet_edge.files import files_in, read_text
+from lssdet_edge.sar.rasters import SUFFIXES, images_in, open_raster
 from lssdet_edge.sonar.blobs import split
 from lssdet_edge.sonar.strips import Strip
-from lssdet_edge.train.labels.dataset import Dataset, Sample, numbers, read_text
+from lssdet_edge.train.labels.dataset import Dataset, Sample, numbers
 
 Mask = NDArray[np.bool_]
 

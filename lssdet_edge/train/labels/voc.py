@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 
 from lssdet_edge.errors import InputError
 from lssdet_edge.files import files_in
-from lssdet_edge.sar.scene import images_in
+from lssdet_edge.sar.rasters import images_in
 from lssdet_edge.train.labels.dataset import Dataset, Label, assemble, box, numbers
 
 

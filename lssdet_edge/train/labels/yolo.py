@@ -9,8 +9,9 @@ from typing import Any
 import yaml
 
 from lssdet_edge.errors import InputError
-from lssdet_edge.sar.scene import images_in, open_raster
-from lssdet_edge.train.labels.dataset import Dataset, Label, assemble, box, numbers, read_lines, read_text
+from lssdet_edge.files import read_text
+from lssdet_edge.sar.rasters import images_in, open_raster
+from lssdet_edge.train.labels.dataset import Dataset, Label, assemble, box, numbers, read_lines
 
 
 def read_yaml(path: Path, part: str) -> Dataset | None:
@@ -95,5 +96,6 @@ def _labels(image: Path, file: Path, names: Mapping[int, str]) -> list[Label]:
         if number < 0 or not number.is_integer() or (names and number not in names):
             raise InputError(f"{where}: there is no class {number:g}")
         corners = box(xs[0] * width, ys[0] * height, xs[1] * width, ys[1] * height, where)
-        labels.append(Label(names.get(int(number), str(int(number))), corners))
+        outline = values if len(values) > 4 else []
+        labels.append(Label(names.get(int(number), str(int(number))), corners, outline=outline))
     return labels
