@@ -13,6 +13,7 @@ import torch
 
 from lssdet_edge.models.base import Predictor
 from lssdet_edge.train import labels
+from lssdet_edge.train.mask_batches import MaskBatches
 from lssdet_edge.train.mask_metrics import smallest_contact
 from lssdet_edge.train.qpso import QPSO
 from lssdet_edge.train.recipe import Recipe
@@ -78,7 +79,7 @@ def functions():
 def network(data, seconds=120):
     task = TASKS["segment"]
     training, validation = (labels.load(Path(data), (part,), task="segment") for part in ("train", "val"))
-    batches = task.batches(training.samples, 2, 0)
+    batches = MaskBatches(training.samples, 2, 0)
 
     def run(steps, particles, last_layer):
         start = {"start": "sonar-small", "only": ["head"]} if last_layer else {}

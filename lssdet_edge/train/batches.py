@@ -6,23 +6,30 @@ import itertools
 import math
 from collections.abc import Sequence
 
-import cv2
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from lssdet_edge.runtime.boxes import Floats, area
+from lssdet_edge.runtime.boxes import Floats
 from lssdet_edge.train.labels import Sample
+from lssdet_edge.train.patches import Image, Labelled, cut, rotation, symmetry
+from lssdet_edge.train.sensors import Sensors, relight
 
-Image = NDArray[np.uint8]
-
-# CSAT averages over the whole tile, so it must meet many tile sizes. Small ones hold more ships per multiply-add.
+# CSAT averages over the whole tile, so it must meet many tile sizes.
 SIZES = (128, 192, 256, 384, 608)
 SIZE_SHARES = (0.2, 0.35, 0.25, 0.14, 0.06)
 NOMINAL_SIZE = 192
+# The side of a mosaic's patches. Small ones hold more ships per multiply-add, and large ones more surroundings.
+PITCHES = (64, 96, 170, 1000)
+PITCH_SHARES = (0.2, 0.35, 0.3, 0.15)
+MAX_PATCHES = 4  # along a side
 NEAR_TARGET = 0.8
-MIN_VISIBLE = 0.3
+# The shares of patches that imitate another sensor, and that are turned or zoomed a little. The rest are only mirrored.
+FOREIGN, TURNED = 0.4, 0.3
+# From this share of the run on, most patches are as they were labelled, so that boxes take on the labellers' habits.
+CALM_FROM, CALM_FOREIGN, CALM_TURNED = 0.9, 0.35, 0.1
+SHORTEST = 4.0  # px: no zoom makes the chosen target shorter
 
 
 class Batches(torch.utils.data.Dataset[tuple[Tensor, Tensor]]):
@@ -31,94 +38,75 @@ class Batches(torch.utils.data.Dataset[tuple[Tensor, Tensor]]):
     Every batch has about the pixels of `batch` tiles of 192 px.
     """
 
-    def __init__(self, samples: Sequence[Sample], batch: int, seed: int):
-        self.images = [sample.pixels() for sample in samples]
-        self.targets = [np.column_stack([sample.xyxy, sample.classes]) for sample in samples]
-        self.batch, self.seed = batch, seed
-        weights = np.array([_interest(*pair) for pair in zip(self.images, self.targets, strict=True)])
-        self.cumulative = np.cumsum(weights / weights.sum())[:-1]
+    def __init__(self, samples: Sequence[Sample], batch: int, seed: int, steps: int):
+        self.sources = [Labelled.of(sample) for sample in samples]
+        self.batch, self.seed, self.steps = batch, seed, steps
+        self.sensors = Sensors()
+        clutter = np.array([_clutter(each.image, one.xyxy) for each, one in zip(self.sources, samples, strict=True)])
+        counts = np.array([len(sample.xyxy) for sample in samples])
+        # Backgrounds are drawn by area, and mostly from harbours and land, where the false alarms are.
+        self.backgrounds = np.cumsum([each.image.size for each in self.sources] * (1 + 10 * clutter))
+        # Targets are sorted by length, so that those which fit a patch are the first few.
+        lengths = np.concatenate([(sample.xyxy[:, 2:] - sample.xyxy[:, :2]).max(1) for sample in samples])
+        order = np.argsort(lengths, kind="stable")
+        homes = np.repeat(np.arange(len(samples)), counts)
+        self.targets = np.column_stack([homes, np.concatenate([np.arange(count) for count in counts])])[order]
+        self.lengths = lengths[order]
+        self.weights = np.cumsum(((1 + 1.5 * clutter[homes]) * lengths**0.3 / np.sqrt(counts[homes]))[order])
 
     def __getitem__(self, step: int) -> tuple[Tensor, Tensor]:
         rng = np.random.default_rng([self.seed, step])
         size = int(rng.choice(SIZES, p=SIZE_SHARES))
         count = max(2, round(self.batch * (NOMINAL_SIZE / size) ** 2))
-        tiles, labels = zip(*(self._mosaic(size, rng) for _ in range(count)), strict=True)
+        calm = step >= CALM_FROM * self.steps
+        tiles, labels = zip(*(self._mosaic(size, calm, rng) for _ in range(count)), strict=True)
         targets = np.zeros((count, max(1, *map(len, labels)), 5), np.float32)
         for row, label in zip(targets, labels, strict=True):
             row[: len(label)] = label
         return torch.from_numpy(np.stack(tiles)[:, None]), torch.from_numpy(targets)
 
-    def _mosaic(self, size: int, rng: np.random.Generator) -> tuple[Image, Floats]:
+    def _mosaic(self, size: int, calm: bool, rng: np.random.Generator) -> tuple[Image, Floats]:
         """A tile made of patches from several images. Some large tiles are one image and padding, as at run time."""
         edges = []
-        plain = rng.random() < 0.2
+        pitch = rng.choice(PITCHES, p=PITCH_SHARES)
         for _ in range(2):
-            parts = 1 if plain else max(1, int(size / 170 + rng.uniform(-0.2, 0.6)))
+            parts = min(max(1, int(size / pitch + rng.uniform(0, 0.7))), MAX_PATCHES)
             inner = (np.arange(1, parts) + rng.uniform(-0.2, 0.2, parts - 1)) * size / parts
             edges.append([0, *inner.astype(int), size])
         tile = np.zeros((size, size), np.uint8)
         labels = []
         for (x1, x2), (y1, y2) in itertools.product(*map(itertools.pairwise, edges)):
-            patch, targets = self._patch(x2 - x1, y2 - y1, rng)
-            tile[y1 : y1 + patch.shape[0], x1 : x1 + patch.shape[1]] = patch
+            tile[y1:y2, x1:x2], targets = self._patch(np.array([x2 - x1, y2 - y1]), calm, rng)
             labels.append(targets + (x1, y1, x1, y1, 0))
         return tile, np.concatenate(labels)
 
-    def _patch(self, width: int, height: int, rng: np.random.Generator) -> tuple[Image, Floats]:
-        index = np.searchsorted(self.cumulative, rng.random())
-        image, targets = reorient(self.images[index], self.targets[index], *(rng.random(3) < 0.5))
-        # One patch in eight is shrunk to the few pixels that a ship has in a 10 to 30 m product.
-        low, high = (0.3, 0.7) if rng.random() < 0.125 else (0.7, 1.4)
-        zoom = math.exp(rng.uniform(math.log(low), math.log(high))) * np.exp(rng.uniform(-0.1, 0.1, 2))
-        patch, targets = cut(image, targets, np.array([width, height]), zoom, rng)
-        return relight(patch, rng), targets
+    def _patch(self, size: NDArray[np.integer], calm: bool, rng: np.random.Generator) -> tuple[Image, Floats]:
+        look, near, pick, turn, angle, scale, stretch = rng.random(7).tolist()
+        foreign = look < (CALM_FOREIGN if calm else FOREIGN)
+        plain = look > (CALM_FOREIGN + CALM_TURNED if calm else FOREIGN + TURNED)
+        # Foreign patches go down to the few pixels that a ship has in a 10 to 30 m product.
+        low, high = (1, 1) if plain else (0.28, 1.6) if foreign else (0.75, 1.35)
+        zoom = low * (high / low) ** scale
+        fitting = np.searchsorted(self.lengths, size.min() / zoom * (0.9 if size.min() < 150 else 1.5))
+        if near < NEAR_TARGET and fitting:
+            chosen = np.searchsorted(self.weights, pick * self.weights[fitting - 1])
+            home, target = self.targets[chosen]
+            zoom = max(zoom, min(SHORTEST / self.lengths[chosen], 1))
+        else:
+            home, target = np.searchsorted(self.backgrounds, pick * self.backgrounds[-1]), None
+        source = self.sources[home]
+        matrix = symmetry(*(rng.random(3) < (0 if plain and calm else 0.5)))
+        if not plain:
+            matrix = matrix * zoom * np.exp(0.2 * (stretch - 0.5) * np.array([1, -1]))
+            if source.turnable and turn < (0.3 if foreign else 0.8):
+                matrix = rotation(angle * math.pi / 2) @ matrix
+        patch, targets = cut(source, target, size, matrix, rng)
+        return self.sensors(patch, targets, rng) if foreign else relight(patch, 0.1 if plain else 0.3, rng), targets
 
 
-def _interest(image: Image, targets: Floats) -> float:
-    """How often to draw an image: more for many targets, and for bright clutter such as a harbour."""
+def _clutter(image: Image, xyxy: Floats) -> float:
+    """From 0 for open sea to 1 for an image with much that is bright and no target, such as a harbour."""
     bright = image > min(np.median(image) + 80, 200)
-    for x1, y1, x2, y2 in targets[:, :4].astype(int):
+    for x1, y1, x2, y2 in xyxy.clip(0).astype(int):
         bright[y1:y2, x1:x2] = False
-    return math.sqrt(max(len(targets), 1)) * (1 + 1.5 * min(bright.mean() / 0.03, 1.0))
-
-
-def reorient(image: Image, targets: Floats, transpose: bool, mirror: bool, flip: bool) -> tuple[Image, Floats]:
-    """One of the eight symmetries of a square, which keep sidelobes along the axes."""
-    if transpose:
-        image, targets = image.T, targets[:, [1, 0, 3, 2, 4]]
-    height, width = image.shape
-    if mirror:
-        image, targets = image[:, ::-1], targets[:, [2, 1, 0, 3, 4]] * (-1, 1, -1, 1, 1) + (width, 0, width, 0, 0)
-    if flip:
-        image, targets = image[::-1], targets[:, [0, 3, 2, 1, 4]] * (1, -1, 1, -1, 1) + (0, height, 0, height, 0)
-    return image, targets
-
-
-def cut(
-    image: Image, targets: Floats, size: NDArray[np.integer], zoom: Floats, rng: np.random.Generator
-) -> tuple[Image, Floats]:
-    """A zoomed patch of at most `size` (width, height), usually around a whole target, with its targets."""
-    full = np.array(image.shape[::-1])
-    span = np.clip((size / zoom).astype(int), 1, full)
-    low, high = np.zeros(2), full - span
-    if len(targets) and rng.random() < NEAR_TARGET:
-        box = targets[rng.integers(len(targets))]
-        low, high = np.sort([box[2:4] - span, box[:2]], axis=0)
-    x, y = start = np.clip(rng.uniform(low, high).round().astype(int), 0, full - span)
-    out = np.where(span < full, size, np.clip((span * zoom).round().astype(int), 1, size))
-    method = cv2.INTER_AREA if zoom.max() < 0.7 and rng.random() < 0.7 else cv2.INTER_LINEAR
-    source = np.ascontiguousarray(image[y : y + span[1], x : x + span[0]])
-    patch = np.asarray(cv2.resize(source, (int(out[0]), int(out[1])), interpolation=method), np.uint8)
-    whole = (targets[:, :4] - np.tile(start, 2)) * np.tile(out / span, 2)
-    visible = np.clip(whole, 0, np.tile(out, 2))
-    return patch, np.column_stack([visible, targets[:, 4]])[area(visible) > MIN_VISIBLE * area(whole)]
-
-
-def relight(patch: Image, rng: np.random.Generator) -> Image:
-    """Another gamma and gain and, now and then, more speckle."""
-    gamma, gain = np.exp(rng.uniform(-0.3, 0.3)), np.exp(rng.uniform(-0.3, 0.35))
-    levels = (255 * gain * (np.arange(256) / 255) ** gamma).astype(np.float32)
-    lit = levels[patch]
-    if rng.random() < 0.15:
-        lit *= 1 + rng.uniform(0.05, 0.25) * rng.standard_normal(patch.shape, np.float32)
-    return (lit + 0.5).clip(0, 255).astype(np.uint8)
+    return min(float(bright.mean()) / 0.03, 1.0)

@@ -46,7 +46,7 @@ def train(recipe: Recipe, data: Dataset, validation: Dataset, folder: Path, devi
     held_out = [replace(sample, image=sample.pixels()) for sample in validation.samples]
     min_area = smallest_contact(data.samples)
     batches = torch.utils.data.DataLoader(
-        task.batches(data.samples, recipe.batch, recipe.seed),
+        task.batches(data.samples, recipe),
         batch_size=None,
         sampler=range(state.step, recipe.steps),
         num_workers=min(torch.get_num_threads(), 12) if device.type == "cuda" else 0,

@@ -15,11 +15,12 @@ from lssdet_edge.train.batches import Batches
 from lssdet_edge.train.labels import Sample
 from lssdet_edge.train.loss import detection_loss
 from lssdet_edge.train.mask_batches import MaskBatches
+from lssdet_edge.train.recipe import Recipe
 
 
 @dataclass(frozen=True)
 class Task:
-    batches: Callable[[Sequence[Sample], int, int], torch.utils.data.Dataset[tuple[Tensor, Tensor]]]
+    batches: Callable[[Sequence[Sample], Recipe], torch.utils.data.Dataset[tuple[Tensor, Tensor]]]
     loss: Callable[[Any, Tensor, Tensor], dict[str, Tensor]]  # the parts, which are added up
     figures: tuple[str, ...]  # of validation; the first chooses the best network
     # The defaults of a run from scratch.
@@ -45,7 +46,15 @@ def _mask_loss(network: SegmentationNetwork, tiles: Tensor, masks: Tensor) -> di
     }
 
 
+def _box_batches(samples: Sequence[Sample], recipe: Recipe) -> Batches:
+    return Batches(samples, recipe.batch, recipe.seed, recipe.steps)
+
+
+def _mask_batches(samples: Sequence[Sample], recipe: Recipe) -> MaskBatches:
+    return MaskBatches(samples, recipe.batch, recipe.seed)
+
+
 TASKS = {
-    "detect": Task(Batches, _box_loss, ("AP", "AP50", "AP75"), steps=40_000, batch=16, lr=4e-3, tile=608),
-    "segment": Task(MaskBatches, _mask_loss, ("Dice", "Jaccard", "SE"), steps=8000, batch=8, lr=6e-3, tile=256),
+    "detect": Task(_box_batches, _box_loss, ("AP", "AP50", "AP75"), steps=40_000, batch=16, lr=4e-3, tile=608),
+    "segment": Task(_mask_batches, _mask_loss, ("Dice", "Jaccard", "SE"), steps=8000, batch=8, lr=6e-3, tile=256),
 }

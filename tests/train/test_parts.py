@@ -8,7 +8,7 @@ import torch
 
 from lssdet_edge import models
 from lssdet_edge.runtime.boxes import Boxes
-from lssdet_edge.train import batches, loss, metrics, optim
+from lssdet_edge.train import loss, metrics, optim, patches
 from lssdet_edge.train.labels import Sample
 
 
@@ -18,15 +18,12 @@ def test_boxes_follow_their_pixels_through_augmentation(seed):
     image = np.zeros(rng.integers(100, 300, 2), np.uint8)
     x, y, width, height = *rng.integers(0, 50, 2), *rng.integers(10, 50, 2)
     image[y : y + height, x : x + width] = 255
-    turned = batches.reorient(image, np.array([[x, y, x + width, y + height, 0.0]]), *(rng.random(3) < 0.5))
-    patch, targets = batches.cut(*turned, rng.integers(90, 200, 2), rng.uniform(0.4, 1.5, 2), rng)
+    outline = np.array([[x, y], [x + width, y], [x + width, y + height], [x, y + height]], float)
+    source = patches.Labelled(image, outline[None], np.zeros(1, int), True)
+    matrix = patches.rotation(seed % 2 * rng.uniform(0, 6)) @ patches.symmetry(*(rng.random(3) < 0.5))
+    patch, targets = patches.cut(source, 0, rng.integers(120, 200, 2), matrix * rng.uniform(0.4, 1.5), rng)
     rows, columns = np.nonzero(patch > 127)
-    if len(targets):
-        np.testing.assert_allclose(
-            targets[0, :4], [columns.min(), rows.min(), columns.max() + 1, rows.max() + 1], atol=1
-        )
-    else:
-        assert len(rows) < 0.35 * width * height * 1.5**2
+    np.testing.assert_allclose(targets[0, :4], [columns.min(), rows.min(), columns.max() + 1, rows.max() + 1], atol=1.7)
 
 
 def test_a_ship_between_cell_centres_is_still_assigned():

@@ -1,0 +1,97 @@
+"""Making a patch look like another radar's, or like another day's sea."""
+
+from __future__ import annotations
+
+import functools
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from lssdet_edge.runtime.boxes import Floats
+from lssdet_edge.train.patches import Image
+
+Field = NDArray[np.float32]
+
+SIDE = 768  # of the stored fields, from which each patch takes a window
+LOOKS, GRAINS = (1, 2, 4, 4, 6), (0.3, 0.7, 1.1)  # a grain is the blur, in pixels, of an oversampled product
+LEVELS = np.arange(256, dtype=np.float32) / 255
+LOBE = np.exp(-np.abs(np.arange(-40, 41)) / 14).astype(np.float32)
+BLACK = 2  # and below: padding and borders, which stay black
+SEA_SHARE = 0.42  # the most that an added sea may have of the faintest target's bright pixels
+
+
+def relight(patch: Image, spread: float, rng: np.random.Generator) -> Image:
+    """Another gain and gamma, whose logarithms are within `spread` and 0.6 times `spread`."""
+    gain, gamma = np.exp(rng.uniform(-spread, spread, 2) * (1, 0.6)).tolist()
+    return np.asarray(cv2.LUT(patch, cv2.convertScaleAbs(LEVELS**gamma, alpha=255 * gain)), np.uint8)
+
+
+class Sensors:
+    def __init__(self) -> None:
+        self.speckle, self.seas = _fields()
+
+    def __call__(self, patch: Image, boxes: Floats, rng: np.random.Generator) -> Image:
+        """`boxes` are the patch's targets, which stay visible."""
+
+        def window(fields: list[Field]) -> Field:
+            y, x = rng.integers(SIDE + 1 - np.array(patch.shape))
+            return fields[rng.integers(len(fields))][y : y + patch.shape[0], x : x + patch.shape[1]]
+
+        lobes, rough, speckled, blurred = rng.random(4) < (0.25, 0.4, 0.3, 0.15)
+        power = np.square(patch, dtype=np.float32)
+        if lobes:
+            power += _sidelobes(patch, rng)
+        if speckled:
+            power *= window(self.speckle[len(GRAINS) :])
+        if rough:
+            faintest = min((_brightness(patch, box) for box in boxes), default=255.0)
+            power += (rng.uniform(0.3, 1) * SEA_SHARE * faintest) ** 2 * window(self.seas) * window(self.speckle)
+        if blurred:
+            power = np.asarray(cv2.GaussianBlur(power, (0, 0), rng.uniform(0.5, 1.2)), np.float32)
+        seen = np.asarray(cv2.convertScaleAbs(np.sqrt(power)), np.uint8)
+        if rough and not patch[-1, -1]:
+            seen *= cv2.blur(patch, (5, 5)) > BLACK
+        return relight(seen, 0.45 if rough else 0.95, rng)
+
+
+def _brightness(patch: Image, box: Floats) -> float:
+    x1, y1, x2, y2 = box[:4].astype(int)
+    pixels = np.sort(patch[y1 : y2 + 1, x1 : x2 + 1], axis=None)
+    return float(pixels[int(0.92 * len(pixels))])
+
+
+def _sidelobes(patch: Image, rng: np.random.Generator) -> Field:
+    """Crosses from a few of the saturated pixels, whose true power the 8 bits have lost."""
+    points = np.zeros(patch.shape, np.float32)
+    if len(bright := np.flatnonzero(patch > 235)):
+        points.flat[rng.choice(bright, min(1 + len(bright) // 150, 6))] = rng.uniform(150, 420) ** 2
+    points = np.asarray(cv2.GaussianBlur(points, (5, 5), rng.uniform(0.5, 1.2)), np.float32)
+    across, down = (rng.uniform(0.3, 1) * LOBE ** rng.uniform(0.6, 2.5) for _ in range(2))
+    one = np.ones(1, np.float32)
+    return np.add(cv2.sepFilter2D(points, -1, across, one), cv2.sepFilter2D(points, -1, one, down), dtype=np.float32)
+
+
+def _smooth(sigma: float, rng: np.random.Generator, stretch: float = 1.0) -> Field:
+    """Gaussian noise of unit variance, correlated over `sigma` pixels and `stretch` times that along y."""
+    step = max(1, int(sigma / 2))
+    noise = rng.standard_normal((SIDE // step,) * 2, np.float32)
+    field = cv2.resize(cv2.GaussianBlur(noise, (0, 0), sigma / step, sigmaY=stretch * sigma / step), (SIDE, SIDE))
+    return np.asarray((field - field.mean()) / field.std(), np.float32)
+
+
+@functools.cache
+def _fields() -> tuple[list[Field], list[Field]]:
+    """Speckle, with the single looks first, and seas. All are power of mean 1."""
+    rng = np.random.default_rng(0)
+    # Each look is the squared magnitude of a complex Gaussian field.
+    parts = [[_smooth(grain, rng) ** 2 for _ in range(2 * max(LOOKS))] for grain in GRAINS]
+    speckle = [np.asarray(np.mean(each[: 2 * looks], 0), np.float32) for looks in LOOKS for each in parts]
+    return speckle, [_sea(rng) for _ in range(8)]
+
+
+def _sea(rng: np.random.Generator) -> Field:
+    """Modulated by wind cells and by waves."""
+    waves = _smooth(rng.uniform(1, 3), rng, rng.uniform(0.3, 3))
+    field = np.exp(rng.uniform(0.1, 0.5) * _smooth(rng.uniform(15, 60), rng) + rng.uniform(0, 0.5) * waves)
+    return np.asarray(field / field.mean(), np.float32)
