@@ -6,6 +6,7 @@ Names load on first use, so that `lssdet --help` and `ops` need no runtime libra
 from __future__ import annotations
 
 import importlib
+import logging
 import os
 from typing import TYPE_CHECKING, Any
 
@@ -14,17 +15,42 @@ from lssdet_edge.errors import LssDetError
 if TYPE_CHECKING:
     from lssdet_edge.runtime.detections import Detections
     from lssdet_edge.runtime.detector import Detector
-    from lssdet_edge.runtime.segmenter import Contact, Segmentation, Segmenter
+    from lssdet_edge.runtime.lines import PingStream
+    from lssdet_edge.runtime.segmentation import Segmentation
+    from lssdet_edge.runtime.segmenter import Segmenter
+    from lssdet_edge.sonar.contacts import Contact
+    from lssdet_edge.sonar.pings import Echo, Ping
 
-__all__ = ["Contact", "Detections", "Detector", "LssDetError", "Segmentation", "Segmenter"]
+__all__ = [
+    "Contact",
+    "Detections",
+    "Detector",
+    "Echo",
+    "LssDetError",
+    "Ping",
+    "PingStream",
+    "Segmentation",
+    "Segmenter",
+]
 __version__ = "0.3.0"
 
 # ONNX Runtime reports to its maker unless this is set before it loads.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+logging.getLogger(__name__).addHandler(logging.NullHandler())  # or Python prints warnings for a program with no handler
+
+_HOMES = {
+    "Contact": "sonar.contacts",
+    "Detections": "runtime.detections",
+    "Detector": "runtime.detector",
+    "Echo": "sonar.pings",
+    "Ping": "sonar.pings",
+    "PingStream": "runtime.lines",
+    "Segmentation": "runtime.segmentation",
+    "Segmenter": "runtime.segmenter",
+}
 
 
 def __getattr__(name: str) -> Any:
-    if name in __all__:
-        module = "detector" if name in ("Detections", "Detector") else "segmenter"
-        return getattr(importlib.import_module(f"lssdet_edge.runtime.{module}"), name)
+    if name in _HOMES:
+        return getattr(importlib.import_module(f"lssdet_edge.{_HOMES[name]}"), name)
     raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

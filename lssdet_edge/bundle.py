@@ -46,11 +46,12 @@ class Bundle:
     @classmethod
     def open(cls, model: str | os.PathLike[str]) -> Bundle:
         """`model` is a shipped name, a bundle, or the folder of a training run."""
-        shipped = sorted(path.parent.name for path in SHIPPED.glob(f"*/{MANIFEST}"))
-        folders = [SHIPPED / model] if model in shipped else [Path(model), Path(model) / "model"]
+        folders = [SHIPPED / model] if model in shipped() else [Path(model), Path(model) / "model"]
         folder = next((folder for folder in folders if (folder / MANIFEST).is_file()), None)
         if folder is None:
-            raise ModelError(f"{model}: neither a shipped model ({', '.join(shipped)}) nor a folder with a {MANIFEST}")
+            raise ModelError(
+                f"{model}: neither a shipped model ({', '.join(shipped())}) nor a folder with a {MANIFEST}"
+            )
         try:
             record = json.loads((folder / MANIFEST).read_bytes())
             version = record.pop("format")
@@ -79,6 +80,10 @@ class Bundle:
         if hashlib.sha256(data).hexdigest() != self.checksums.get(name):
             raise ModelError(f"{path}: damaged, as its checksum is not the manifest's; copy the bundle again")
         return data
+
+
+def shipped() -> list[str]:
+    return sorted(path.parent.name for path in SHIPPED.glob(f"*/{MANIFEST}"))
 
 
 def write_bundle(folder: Path, manifest: Manifest, files: Mapping[str, bytes]) -> None:

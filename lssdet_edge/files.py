@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 import os
 import secrets
 from collections.abc import Callable, Iterator
@@ -25,6 +26,14 @@ def files_in(folder: Path, suffixes: tuple[str, ...], whole: Callable[[Path], bo
         found += filter(whole, folders)
         below[:] = [path.name for path in folders if not whole(path) and os.path.realpath(path) not in visited]
     return sorted(found)
+
+
+def stamp(path: Path) -> str:
+    """Text that changes when a file or one of its sidecars does, or anything in a folder."""
+    sidecars = (".prj", ".dbf", ".tfw", ".jgw", ".pgw", ".wld", f"{path.suffix}.aux.xml", f"{path.suffix}.msk")
+    files = sorted(path.rglob("*")) if path.is_dir() else [path, *(path.parent / (path.stem + s) for s in sidecars)]
+    facts = [(file.name, (status := file.stat()).st_size, status.st_mtime_ns) for file in files if file.is_file()]
+    return hashlib.sha256(ascii(facts).encode()).hexdigest()[:16]
 
 
 def check_readable(path: Path) -> None:

@@ -44,6 +44,7 @@ def parser() -> argparse.ArgumentParser:
     add("--ray", metavar="ADDRESS", help="spread the scenes over this Ray cluster; local starts one here")
     add("--resume", action="store_true", help="skip scenes that an earlier run finished, as --ray does")
     _add_runtime(add)
+    _add_memory(add)
 
     add = command("segment", "Find targets in side-scan sonar: XTF recordings, and JPEG, PNG and GeoTIFF images.")
     add("inputs", nargs="+", type=Path, metavar="SOURCE", help="files, or folders to search")
@@ -52,10 +53,44 @@ def parser() -> argparse.ArgumentParser:
     add("--preview", type=Path, help="waterfall with outlines, .png or .jpg; for several sources, a folder")
     add("--mask", type=Path, help="mask as .png or .tif; for several sources, a folder")
     add("--model", default="sonar-small", help=f"{MODEL} (default: %(default)s)")
-    add("--crs", help="the projection of an XTF's fixes, where they are in metres: such as EPSG:32619")
-    add("--frequency", type=_within(float, 1, 10_000), metavar="KHZ", help="default: the one with the longest range")
+    _add_xtf(add)
     _add_pixel_size(add, "of an image with no georeferencing, which is then resampled to the model's")
     _add_runtime(add)
+
+    add = command("stream", "Find contacts in files as they arrive, or from a live sonar. The same command resumes.")
+    add("source", metavar="SOURCE", help="a folder to watch, an XTF that may be growing, or omniscan://PORT,STARBOARD")
+    add("--log", type=Path, help="append one GeoJSON Feature a line (default: standard output, with no resuming)")
+    add("--nmea", metavar="udp://HOST:PORT", help="send TLL sentences to a chart plotter")
+    add("--view", nargs="?", const="8765", metavar="[HOST:]PORT", help="serve a live page (default: 127.0.0.1:8765)")
+    add("--health", type=Path, metavar="JSON", help="keep a report of rate, latency, backlog and drops here")
+    add("--once", action="store_true", help="handle what is there, and exit")
+    add("--replay", action="store_true", help="play recordings at their real pace")
+    add(
+        "--settle",
+        type=_within(float, 0, 86_400),
+        metavar="SECONDS",
+        help="without a change, after which a file is whole (default: 2 in a folder, 10 for a growing XTF)",
+    )
+    add("--model", action="append", default=[], help=f"{MODEL}; once for ships and once for sonar")
+    add("--nav", metavar="SOURCE", help="a live sonar's NMEA position and heading: udp://HOST:PORT or a serial device")
+    add("--baud", type=_within(int, 300, 4_000_000), default=4800, help="of that device (default: %(default)s)")
+    add("--side", choices=("port", "starboard"), help="of a sonar with one transducer")
+    add("--range", type=_within(float, 2, 150), default=30.0, metavar="METRES", help="to ask of it (default: 30)")
+    add(
+        "--layback",
+        type=_within(float, -100, 20_000),
+        default=0.0,
+        metavar="METRES",
+        help="from the antenna back to it",
+    )
+    _add_xtf(add)
+    _add_sifting(add)
+    _add_runtime(add)
+    _add_memory(add)
+
+    add = command("doctor", "List versions and back ends, and check each model on each of them.")
+    add("models", nargs="*", metavar="MODEL", help=f"{MODEL} (default: the shipped ones)")
+    add("--json", action="store_true", help="print the findings as JSON")
 
     add = command("eval", "Score a model on labelled images: COCO metrics for ships, Dice and others for sonar.")
     add("model", metavar="MODEL", help=MODEL)
@@ -131,6 +166,15 @@ def _add_runtime(add: Callable[..., Any]) -> None:
     add("--conf", type=_within(float, 0.001, 1), help="lowest score to report (default: the model's own)")
     _add_backend(add)
     _add_unit(add)
+
+
+def _add_memory(add: Callable[..., Any]) -> None:
+    add("--memory-mb", type=_within(int, 128, 2**24), metavar="MB", help="limit the working memory, beyond the model")
+
+
+def _add_xtf(add: Callable[..., Any]) -> None:
+    add("--crs", help="the projection of an XTF's fixes, where they are in metres: such as EPSG:32619")
+    add("--frequency", type=_within(float, 1, 10_000), metavar="KHZ", help="default: the one with the longest range")
 
 
 def _add_sifting(add: Callable[..., Any]) -> None:

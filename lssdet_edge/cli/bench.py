@@ -15,7 +15,7 @@ import numpy as np
 from lssdet_edge import backends
 from lssdet_edge.backends.device_arrays import import_cupy
 from lssdet_edge.backends.gpu import GpuBackend
-from lssdet_edge.bundle import SHIPPED, Bundle
+from lssdet_edge.bundle import Bundle, shipped
 from lssdet_edge.cli import complain, say
 from lssdet_edge.errors import BackendError
 
@@ -24,7 +24,7 @@ HEADINGS = ("Model", "Back end", "Precision", "Batch", "Tiles on", "Calls", "p50
 
 
 def run(args: Namespace) -> int:
-    names = args.models or sorted(path.name for path in SHIPPED.iterdir() if path.is_dir())
+    names = args.models or shipped()
     bundles = {name: Bundle.open(name) for name in names}
     kinds = backends.named(args.backend)
     for kind in kinds[:]:

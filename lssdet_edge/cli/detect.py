@@ -63,7 +63,7 @@ def run(args: Namespace) -> int:
 
 def _settings(args: Namespace) -> dict[str, Any]:
     """Those of `Detector`, with a Path for each file."""
-    named = ("backend", "conf", "precision", "threads", "land_margin", "structures")
+    named = ("backend", "conf", "precision", "threads", "memory_mb", "land_margin", "structures")
     return {name: getattr(args, name) for name in named} | {
         "throughput": True,
         "model": args.model if args.model == "cfar" else Bundle.open(args.model).portable_name,

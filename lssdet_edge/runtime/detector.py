@@ -19,7 +19,7 @@ from lssdet_edge.bundle import LOST_AT_SEA, Manifest
 from lssdet_edge.errors import BackendError, InputError
 from lssdet_edge.runtime.cfar import CFAR, cfar
 from lssdet_edge.runtime.detections import Detections
-from lssdet_edge.runtime.loaded import LoadedModel
+from lssdet_edge.runtime.loaded import LEAST_MB, LoadedModel
 from lssdet_edge.runtime.search import Found, Progress, Search
 from lssdet_edge.sar import hulls
 from lssdet_edge.sar.geolocation import Locator, ground_steps
@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from lssdet_edge.sar.places import Structures
 
 SKIPS = ("sea", "land")
+BYTES_A_PIXEL = 24  # of a block, at most: two float64 bands as they were read, and the blocks on their way
 FEW_TILES = 16  # are searched sooner than the coastline is loaded
 
 
@@ -39,6 +40,7 @@ class Detector(LoadedModel):
     `model` is a shipped name, "cfar", or the path of a bundle. `conf` is the lowest score to report, or None for the
     model's own. `backend` and `precision` keep what was chosen. `threads` is None for every core. With
     `throughput`, each of them takes a tile of its own from the start, which suits scenes and concurrent callers.
+    `memory_mb` limits the working memory, beyond the loaded model.
 
     `land` is "coastline", a file of polygons, or None. What lies more than `land_margin` metres inland is dropped, as
     is what lies at one of the `structures` of a file. `skip` names the tiles that need no search.
@@ -54,6 +56,7 @@ class Detector(LoadedModel):
         *,
         precision: str = "auto",
         threads: int | None = None,
+        memory_mb: int | None = None,
         land: str | os.PathLike[str] | None = "coastline",
         land_margin: float | None = None,
         structures: str | os.PathLike[str] | None = None,
@@ -72,7 +75,7 @@ class Detector(LoadedModel):
             from lssdet_edge.sar.places import Structures
 
             self._structures = Structures(Path(structures))
-        super().__init__(model, backend, conf, precision, threads, throughput)
+        super().__init__(model, backend, conf, precision, threads, memory_mb, throughput)
 
     def _open(self, model: str | os.PathLike[str], backend: str, precision: str) -> Manifest:
         if model != "cfar":
@@ -99,6 +102,9 @@ class Detector(LoadedModel):
         # A model whose targets are not all bright spots, or that has not been checked, sees every tile.
         skip_sea = "sea" in self._skip and self.manifest.validation.get(LOST_AT_SEA) == 0
         search = replace(search, skip_sea=skip_sea, read_ahead=self.threads > 1)
+        if self.memory_mb:
+            tiles = (self.memory_mb - LEAST_MB / 2) * 2**20 / (BYTES_A_PIXEL * self.tile**2)
+            search = replace(search, block_tiles=max(min(int(tiles), search.block_tiles), 1))
         with open_scene(to_host(source), unit, threads=self.threads) as scene:
             if scene.locate and self._masks_land and "land" in self._skip:
                 search = replace(search, inland=functools.partial(self._inland, scene.locate))

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from lssdet_edge import __version__
-from lssdet_edge.files import write_bytes
+from lssdet_edge.files import stamp, write_bytes
 from lssdet_edge.runtime.detections import Detections
 from lssdet_edge.runtime.search import TileCounts
 
@@ -24,11 +24,11 @@ class Finished:
 
     def __init__(self, folder: Path, settings: Mapping[str, Any]):
         self.folder = folder
-        self._settings = {key: _stamp(value) if isinstance(value, Path) else value for key, value in settings.items()}
+        self._settings = {key: stamp(value) if isinstance(value, Path) else value for key, value in settings.items()}
 
     def key(self, scene: Path) -> str:
         """Take it before the scene is read, so that one that changes meanwhile is not taken for done."""
-        facts = [__version__, self._settings, _stamp(scene)]
+        facts = [__version__, self._settings, stamp(scene)]
         return hashlib.sha256(json.dumps(facts, sort_keys=True).encode()).hexdigest()
 
     def get(self, scene: Path, key: str) -> Detections | None:
@@ -44,13 +44,6 @@ class Finished:
 
     def _file(self, scene: Path) -> Path:
         return self.folder / f"{hashlib.sha256(bytes(scene.resolve())).hexdigest()[:24]}.json"
-
-
-def _stamp(path: Path) -> list[tuple[str, int, int]]:
-    """A file with its sidecars, such as a world file or a shapefile's .prj, or all that a folder holds."""
-    sidecars = (".prj", ".dbf", ".tfw", ".jgw", ".pgw", ".wld", f"{path.suffix}.aux.xml", f"{path.suffix}.msk")
-    files = sorted(path.rglob("*")) if path.is_dir() else [path, *(path.parent / (path.stem + s) for s in sidecars)]
-    return [(file.name, (facts := file.stat()).st_size, facts.st_mtime_ns) for file in files if file.is_file()]
 
 
 def _array(array: Any) -> dict[str, Any]:

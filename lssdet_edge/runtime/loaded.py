@@ -13,6 +13,7 @@ from lssdet_edge.runtime.tiling import Network
 
 Self = TypeVar("Self", bound="LoadedModel")
 
+LEAST_MB, MB_A_THREAD = 128, 64
 USERS = {
     "detect": "ships in SAR: use `lssdet detect` or Detector",
     "segment": "side-scan sonar: use `lssdet segment` or Segmenter",
@@ -29,13 +30,18 @@ class LoadedModel:
         conf: float | None,
         precision: str,
         threads: int | None,
+        memory_mb: int | None,
         throughput: bool = False,
     ):
         if conf is not None and not 0 < conf <= 1:
             raise InputError(f"conf must be above 0 and at most 1, not {conf}")
         if threads is not None and threads < 1:
             raise InputError(f"threads must be 1 or more, not {threads}")
-        self.threads, self._throughput = threads or cores(), throughput
+        if memory_mb is not None and memory_mb < LEAST_MB:
+            raise InputError(f"memory_mb must be {LEAST_MB} or more, not {memory_mb}")
+        self.threads, self.memory_mb, self._throughput = threads or cores(), memory_mb, throughput
+        if memory_mb:
+            self.threads = min(self.threads, memory_mb // MB_A_THREAD)
         self._network: Network | None = None
         self.manifest = self._open(model, backend, precision)
         self.names, self.tile = self.manifest.classes, self.manifest.tile

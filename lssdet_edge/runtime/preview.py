@@ -28,6 +28,7 @@ from lssdet_edge.sonar.strips import Strip, join, paint
 if TYPE_CHECKING:
     from lssdet_edge.runtime.detections import Detections
     from lssdet_edge.runtime.segmentation import Segmentation
+    from lssdet_edge.sonar.contacts import Contact
 
 MAX_SIDE = 4096  # of a scene's picture
 MAX_PIXELS, MAX_LENGTH = 2 * 4096**2, 65_000  # of a waterfall's, which is long and thin; the second is JPEG's limit
@@ -37,8 +38,12 @@ CLEARANCE = 2  # px between a box and its outline, which would otherwise hide a 
 
 
 def write_preview(source: Source, found: Detections, path: Path) -> None:
-    """A scene longer than MAX_SIDE is reduced by a whole factor."""
-    factor = -(-max(found.shape) // MAX_SIDE)
+    _save(draw_boxes(source, found, MAX_SIDE), path)
+
+
+def draw_boxes(source: Source, found: Detections, longest: int) -> Image.Image:
+    """A scene longer than that is reduced by a whole factor."""
+    factor = -(-max(found.shape) // longest)
     with open_scene(source, found.unit) as scene:
         picture = reduced(strips_of(scene), found.shape, factor)
     draw = ImageDraw.Draw(picture)
@@ -51,15 +56,21 @@ def write_preview(source: Source, found: Detections, path: Path) -> None:
             outline[1],
             f"{found.names[label]} {score:.2f}" if len(found.names) > 1 else f"{score:.2f}",
         )
-    _save(picture, path)
+    return picture
 
 
 def write_outlines(found: Segmentation, path: Path) -> None:
     _check_suffix(path, PICTURES)
     factor = math.ceil(max(math.sqrt(math.prod(found.shape) / MAX_PIXELS), max(found.shape) / MAX_LENGTH))
-    picture = reduced(found.pixels(), found.shape, factor)
+    _save(draw_outlines(found.pixels(), found.shape, found.contacts, factor), path)
+
+
+def draw_outlines(
+    strips: Iterable[Strip], shape: tuple[int, int], contacts: Iterable[Contact], factor: int
+) -> Image.Image:
+    picture = reduced(strips, shape, factor)
     draw = ImageDraw.Draw(picture)
-    for contact in found.contacts:
+    for contact in contacts:
         blob = join([contact.blob], factor)
         cells = blob.values.reshape(len(blob.values) // factor, factor, -1, factor).any((1, 3))
         inside = Image.fromarray(np.pad(cells, 2).view(np.uint8) * np.uint8(255))
@@ -67,7 +78,7 @@ def write_outlines(found: Segmentation, path: Path) -> None:
         x, y = blob.left // factor - 2, blob.top // factor - 2
         draw.bitmap((x, y), Image.fromarray(rim), COLOUR)
         _label(draw, x, y, f"{contact.score:.2f}")
-    _save(picture, path)
+    return picture
 
 
 def write_mask(found: Segmentation, path: Path) -> None:

@@ -76,12 +76,15 @@ class Segmentation:
         write_outlines(self, Path(path))
 
     def records(self, source: str) -> Iterator[Record]:
-        for contact in self.contacts:
-            metres = {name: getattr(contact, name) for name in ("length_m", "width_m", "range_m")}
-            yield (
-                contact.lonlat and [round(degrees, 7) for degrees in contact.lonlat],
-                {"source": source, "class": self.name, "score": round(contact.score, 4), "box": contact.box}
-                | {name: value and round(value, 2) for name, value in metres.items()}
-                | {"side": contact.side, "ping": contact.ping}
-                | {"time": contact.time and contact.time.isoformat(timespec="milliseconds").replace("+00:00", "Z")},
-            )
+        return (record(contact, source, self.name) for contact in self.contacts)
+
+
+def record(contact: Contact, source: str, name: str) -> Record:
+    metres = {key: getattr(contact, key) for key in ("length_m", "width_m", "range_m")}
+    return (
+        contact.lonlat and [round(degrees, 7) for degrees in contact.lonlat],
+        {"source": source, "class": name, "score": round(contact.score, 4), "box": contact.box}
+        | {key: value and round(value, 2) for key, value in metres.items()}
+        | {"side": contact.side, "ping": contact.ping}
+        | {"time": contact.time and contact.time.isoformat(timespec="milliseconds").replace("+00:00", "Z")},
+    )

@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from lssdet_edge import geodesy
 from lssdet_edge.backends.device_arrays import to_host
 from lssdet_edge.errors import InputError, ModelError
+from lssdet_edge.runtime.lines import PingStream, Tracer
 from lssdet_edge.runtime.loaded import LoadedModel
 from lssdet_edge.runtime.prefetch import prefetched
 from lssdet_edge.runtime.segmentation import Segmentation
@@ -22,7 +23,7 @@ from lssdet_edge.runtime.stitching import stitch, strips_of
 from lssdet_edge.runtime.zoom import Zoomed
 from lssdet_edge.sar.scene import Scene, Source, naming, open_scene
 from lssdet_edge.sonar.blobs import Grouper
-from lssdet_edge.sonar.contacts import Contact, Logbook, centroid, describe
+from lssdet_edge.sonar.contacts import Contact, centroid, describe
 from lssdet_edge.sonar.pings import PingCounts
 from lssdet_edge.sonar.strips import Strip
 from lssdet_edge.sonar.track import ASSUMED_SPEED
@@ -39,6 +40,7 @@ class Segmenter(LoadedModel):
 
     `model` is a shipped name or the path of a bundle. `conf` is the score from which a pixel is target, or None for
     the model's own. `backend` and `precision` keep what was chosen. `threads` is None for every core.
+    `memory_mb` limits the working memory, beyond the loaded model. Threads may share one.
     """
 
     task = "segment"
@@ -51,8 +53,9 @@ class Segmenter(LoadedModel):
         *,
         precision: str = "auto",
         threads: int | None = None,
+        memory_mb: int | None = None,
     ):
-        super().__init__(model, backend, conf, precision, threads)
+        super().__init__(model, backend, conf, precision, threads, memory_mb)
 
     def __call__(
         self,
@@ -73,15 +76,27 @@ class Segmenter(LoadedModel):
                 raise InputError(f"{name} must be above 0, not {value}")
         if not isinstance(source, str | os.PathLike) or Path(source).suffix.lower() != ".xtf":
             return self._image(to_host(source), unit, pixel_size)
-        if (pixel := self.manifest.pixel_size) is None:
-            raise ModelError(
-                f"{source}: this model does not know its ground scale; repeat its training command with --pixel-size"
-            )
-        found = self._line(lambda counts: draw(read_xtf(Path(source), counts, crs, frequency), pixel, counts), pixel)
+        pixel = self._pixel()
+        found = self._line(lambda counts: draw(read_xtf(Path(source), counts, crs, frequency), pixel, counts))
         if found.pings and found.pings.without_speed:
             guessed = found.pings.without_speed
             log.warning("%s: %d pings have no fix and no speed, so %g m/s was assumed", source, guessed, ASSUMED_SPEED)
         return found
+
+    def stream(self, *, live: bool = True, on_rows: Callable[[Strip], None] | None = None) -> PingStream:
+        """A new line to push pings to. `on_rows` gets the waterfall as it is drawn.
+
+        A `live` contact has a position only if the fix was fresh. Otherwise a gap is bridged as in a recording.
+        """
+        return PingStream(self._tracer(), self._pixel(), live, on_rows)
+
+    def _pixel(self) -> float:
+        if self.manifest.pixel_size is None:
+            raise ModelError("this model does not know its ground scale; repeat its training command with --pixel-size")
+        return self.manifest.pixel_size
+
+    def _tracer(self) -> Tracer:
+        return Tracer(self.network, self.tile, self._pixel(), self.conf, self.manifest.min_area or 1)
 
     def _blobs(self, strips: Iterable[Strip]) -> Iterator[Strip]:
         grouper = Grouper(self.conf, self.manifest.min_area or 1)
@@ -109,17 +124,14 @@ class Segmenter(LoadedModel):
                 ]
         return Segmentation(_ranked(contacts, zoomed.back), self.names[0], scene.shape, pixels, scene.georeference)
 
-    def _line(self, waterfall: Callable[[PingCounts], Iterator[Rows]], pixel: float) -> Segmentation:
-        counts, logbook = PingCounts(), Logbook(pixel, self.tile)
+    def _line(self, waterfall: Callable[[PingCounts], Iterator[Rows]]) -> Segmentation:
+        counts, tracer = PingCounts(), self._tracer()
+        found: list[Contact] = []
         left, right, bottom = 0, 1, 0
-
-        def strips() -> Iterator[Strip]:
-            nonlocal left, right, bottom
-            rows = waterfall(counts)
-            for strip, poses in rows if self.threads == 1 else prefetched(rows, STRIPS_AHEAD):
-                logbook.add(strip.top, poses)
-                left, right, bottom = min(left, strip.left), max(right, strip.right), strip.bottom
-                yield strip
+        rows = waterfall(counts)
+        for strip, poses in rows if self.threads == 1 else prefetched(rows, STRIPS_AHEAD):
+            left, right, bottom = min(left, strip.left), max(right, strip.right), strip.bottom
+            found.extend(tracer.push((strip, poses)))
 
         def from_edge(strip: Strip) -> Strip:
             return replace(strip, left=strip.left - left)
@@ -127,7 +139,7 @@ class Segmenter(LoadedModel):
         def pixels() -> Iterator[Strip]:
             return (from_edge(strip) for strip, _ in waterfall(PingCounts()))
 
-        contacts = _ranked([logbook.contact(blob) for blob in self._blobs(strips())], from_edge)
+        contacts = _ranked([*found, *tracer.finish()], from_edge)
         return Segmentation(contacts, self.names[0], (bottom, right - left), pixels, pings=counts, track_column=-left)
 
 

@@ -73,6 +73,10 @@ class Grouper:
         self._open = [blob for blob in blobs if may_grow(blob)]
         return self._large([blob for blob in blobs if not may_grow(blob)])
 
+    def first_open(self, row: int) -> int:
+        """The first row of an unfinished blob, if that is before `row`."""
+        return min([row, *(blob.top for blob in self._open)])
+
     def finish(self) -> list[Strip]:
         blobs, self._open = self._open, []
         return self._large(blobs)

@@ -73,9 +73,12 @@ class Logbook:
             self._pages.popleft()
         self._pages.append((top, poses))
 
+    def pose(self, row: int) -> np.void:
+        return next(poses[row - top] for top, poses in reversed(self._pages) if top <= row)
+
     def contact(self, blob: Strip) -> Contact:
         x, y = centroid(blob)
-        pose = next(poses[int(y) - top] for top, poses in reversed(self._pages) if top <= y)
+        pose = self.pose(int(y))
         across = float(x * self.pixel)
         lon, lat = geodesy.moved(pose["lonlat"], across * geodesy.toward(pose["heading"] + 90)).tolist()
         return replace(

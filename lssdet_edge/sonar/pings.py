@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
+SHORTEST_RANGE, LONGEST_RANGE, MAX_SAMPLES = 0.5, 1500.0, 2**17  # of an echo
 PROFILE_BINS = 256
 FIVES = np.arange(PROFILE_BINS)[:, None] + np.arange(-2, 3)
 FAINTEST_BOTTOM = 0.5  # in log amplitude, over the water column

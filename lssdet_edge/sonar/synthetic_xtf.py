@@ -2,56 +2,27 @@
 
 from __future__ import annotations
 
-import ctypes
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from datetime import datetime, timedelta
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from pyxtf import XTFChanInfo, XTFFileHeader, XTFPingChanHeader, XTFPingHeader
 
 from lssdet_edge import geodesy
-from lssdet_edge.sonar.xtf import DEGREES, KNOT
-from lssdet_edge.sonar.xtf_packets import FILE_FORMAT, FIRST_INFO, HEADER_UNIT, PING, PORT, STARBOARD
-
-Fields = dict[str, Any]
+from lssdet_edge.sonar.xtf import KNOT
+from lssdet_edge.sonar.xtf_packets import PORT, STARBOARD
+from lssdet_edge.sonar.xtf_writer import Fields, clock, file_header, packet
 
 START, ORIGIN = datetime(2024, 5, 1, 12), np.array([3.0, 54.0])
-
-
-def _packed(structure: Any, fields: Fields) -> bytes:
-    value = structure.from_buffer(bytearray(ctypes.sizeof(structure)))
-    for name, content in fields.items():
-        setattr(value, name, content)
-    return bytes(value)
-
-
-def file_header(channels: Sequence[Fields], **fields: Any) -> bytes:
-    fields = {"FileFormat": FILE_FORMAT, "NavUnits": DEGREES, "NumberOfSonarChannels": len(channels)} | fields
-    data = _packed(XTFFileHeader, fields)[:FIRST_INFO] + b"".join(_packed(XTFChanInfo, each) for each in channels)
-    return data + bytes(-len(data) % HEADER_UNIT)
-
-
-def packet(fields: Fields, channels: Sequence[tuple[Fields, NDArray[Any]]]) -> bytes:
-    body = b"".join(
-        _packed(XTFPingChanHeader, {"NumSamples": len(samples)} | header) + samples.tobytes()
-        for header, samples in channels
-    )
-    body += bytes(-len(body) % 64)
-    start = {"MagicNumber": 0xFACE, "NumChansToFollow": len(channels), "NumBytesThisRecord": PING + len(body)}
-    return _packed(XTFPingHeader, start | fields) + body
 
 
 def navigation(number: int, seconds: float, speed: float, heading: float, altitude: float) -> Fields:
     """A ping's header, on a straight line from ORIGIN."""
     time = START + timedelta(seconds=seconds)
     lon, lat = geodesy.moved(ORIGIN, speed * seconds * geodesy.toward(np.array(heading)))
-    clock = dict(zip(("Year", "Month", "Day", "Hour", "Minute", "Second"), time.timetuple(), strict=False))
     fix = {"SensorXcoordinate": lon, "SensorYcoordinate": lat, "SensorSpeed": speed / KNOT, "SensorHeading": heading}
-    return (
-        clock | fix | {"HSeconds": time.microsecond // 10_000, "PingNumber": number, "SensorPrimaryAltitude": altitude}
-    )
+    return clock(time) | fix | {"PingNumber": number, "SensorPrimaryAltitude": altitude}
 
 
 def echo(seabed: NDArray[Any], pixel: float, altitude: float, reach: float, count: int) -> NDArray[np.float64]:

@@ -29,21 +29,31 @@ POSE = np.dtype(
 BASELINE = 3.0  # seconds each way, over which speed and course are measured
 LONGEST_HOLD = 3.0  # seconds: a fix that repeats for longer is standing still, not waiting for the next
 LONGEST_COAST = 15.0  # seconds from the nearest fix, beyond which a ping has no position
-FASTEST, SLOWEST = 15.0, 0.05  # m/s
+LIVE_COAST = 1.0  # the same, for a live sonar
+FASTEST, SLOWEST, STEERAGE = 15.0, 0.05, 0.3  # m/s; below the last, a course says little of the heading
 ASSUMED_SPEED, ASSUMED_INTERVAL = 1.5, 0.1  # where the file has no navigation, or no clock
 ALTITUDE_DROPOUT = 20  # pings: a longer one is filled from the echoes
 TRUSTED = (0.8, 1.4)  # the first return, over the recorded altitude
 
 
-def follow(pings: Sequence[Ping]) -> NDArray[np.void]:
-    """A pose for each ping of a stretch with no gap. Those near its ends are the least well known."""
+def follow(pings: Sequence[Ping], live: bool = False) -> NDArray[np.void]:
+    """A pose for each ping of a stretch with no gap. Those near its ends are the least well known.
+
+    A `live` position is acted on at once, so it is given only where a fix and a heading or course are fresh.
+    """
     recorded = np.array([(p.time, p.lon, p.lat, p.heading, p.speed, p.layback) for p in pings])
     stamps, fixes, heading, logged_speed, layback = recorded[:, 0], recorded[:, 1:3], *recorded[:, 3:].T
     clock = _clock(stamps)
     lonlat, velocity = _positions(clock, fixes)
+    if live:
+        lonlat[_apart(clock, clock[np.isfinite(fixes[:, 0])]) > LIVE_COAST] = np.nan
 
     made_good = np.hypot(*velocity.T)
     course = np.where(made_good > SLOWEST, np.degrees(np.arctan2(*velocity.T)), np.nan)
+    if live:
+        steered = np.isfinite(heading) | (made_good > STEERAGE)
+        lonlat[_apart(clock, clock[steered]) > LIVE_COAST] = np.nan
+        heading = np.where(_apart(clock, clock[np.isfinite(heading)]) > LIVE_COAST, course, heading)
     heading = _heading(heading, course)
     logged_speed = running_median(_fill(np.where(logged_speed < FASTEST, logged_speed, np.nan)), 8)
     speed = np.where(made_good > SLOWEST, made_good, logged_speed)

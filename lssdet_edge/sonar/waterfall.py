@@ -23,7 +23,7 @@ Rows = tuple[Strip, Poses]  # uint8 pixels, and the pose of each row
 SEABED_LEVEL = 64  # of 255; 0 is kept for no data
 # Pings are placed a block at a time, with some on each side for context. The first block is long, so that the
 # levelling has seen plain seabed before it is used.
-FIRST_BLOCK, BLOCK, BEFORE, AFTER = 512, 64, 192, 64
+FIRST_BLOCK, BLOCK, BEFORE, AFTER = 256, 64, 192, 64
 GAP_SECONDS, GAP_ROWS = 3.0, 32  # a pause in the pings, and the blank rows that stand for it
 WIDEST_STEP = 1.0  # m, or four usual steps: pings that are further apart are not blended
 ROWS_AT_ONCE = 64
@@ -32,8 +32,8 @@ ROWS_AT_ONCE = 64
 class Waterfall:
     """Takes pings, and gives rows of `pixel` metres. The result does not depend on when it is asked for."""
 
-    def __init__(self, pixel: float, counts: PingCounts):
-        self.pixel, self.counts = pixel, counts
+    def __init__(self, pixel: float, counts: PingCounts, live: bool = False):
+        self.pixel, self.counts, self._live = pixel, counts, live
         self._leveller = Leveller()
         self._row, self._time = 0, math.nan
         self._start_run()
@@ -63,7 +63,7 @@ class Waterfall:
             yield from self._rows(self._along[-1] + 0.5)
 
     def _place(self, stop: int) -> Iterator[Rows]:
-        pings, poses = self._pings[self._placed : stop], follow(self._pings)[self._placed : stop]
+        pings, poses = self._pings[self._placed : stop], follow(self._pings, self._live)[self._placed : stop]
         self._pings, self._placed = self._pings[max(stop - BEFORE, 0) :], min(stop, BEFORE)
         self.counts.without_speed += int(poses["guessed"].sum())
         self._leveller.learn(pings, poses["altitude"])

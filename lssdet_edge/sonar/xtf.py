@@ -4,31 +4,42 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from datetime import datetime, timezone
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 from pyxtf import XTFPingHeader
 from rasterio.crs import CRS
 
+from lssdet_edge import geodesy
 from lssdet_edge.errors import InputError
 from lssdet_edge.projections import parse_crs, reproject
-from lssdet_edge.sonar.pings import Echo, Ping, PingCounts, bottom_step
+from lssdet_edge.sonar.pings import LONGEST_RANGE, SHORTEST_RANGE, Echo, Ping, PingCounts, bottom_step
 from lssdet_edge.sonar.xtf_packets import PORT, STARBOARD, Channel, Packet, read_header, read_packets
 
 DEGREES, GROUND_RANGE = 3, 2  # of NavUnits, and of CorrectionFlags
-KNOT, HALF_SOUND_SPEED, METRES_A_DEGREE = 1852 / 3600, 750.0, 111_200.0
-SHORTEST_RANGE, LONGEST_RANGE = 0.5, 1500.0
+KNOT, HALF_SOUND_SPEED = 1852 / 3600, 750.0
 NEARBY_PACKETS = 16  # within which another channel counts as being recorded too
 CHUNK = 64
 
 
-def read_xtf(path: Path, counts: PingCounts, crs: str | None = None, frequency: float | None = None) -> Iterator[Ping]:
+class NoPingsError(InputError):
+    """The header is good, and nothing usable follows it."""
+
+
+def read_xtf(
+    path: Path,
+    counts: PingCounts,
+    crs: str | None = None,
+    frequency: float | None = None,
+    opened: Callable[[], BinaryIO] | None = None,
+) -> Iterator[Ping]:
     """`crs` is that of fixes in metres. `frequency`, in kHz, chooses among several. `counts` is kept up to date."""
     try:
-        with path.open("rb") as file:
+        with opened() if opened else path.open("rb") as file:
             header, infos = read_header(file)
             if not any(info.TypeOfChannel in (PORT, STARBOARD) for info in infos[: header.channel_count()]):
                 raise InputError("has no side-scan channel")
@@ -38,9 +49,9 @@ def read_xtf(path: Path, counts: PingCounts, crs: str | None = None, frequency: 
                 _near_first(pings), header.NavUnits == DEGREES, None if crs is None else parse_crs(crs), counts
             )
         if not counts.used:
-            raise InputError(f"has no usable side-scan ping ({counts.skipped} skipped)")
+            raise NoPingsError(f"has no usable side-scan ping ({counts.skipped} skipped)")
     except InputError as error:
-        raise InputError(f"{path}: {error}") from None
+        raise type(error)(f"{path}: {error}") from None
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from error
 
@@ -141,10 +152,10 @@ def _fix(header: XTFPingHeader) -> tuple[float, float, float]:
     layback = header.Layback if abs(header.Layback) < 20_000 else 0.0
     fixes = [fix for fix in (sensor, ship) if 0 < math.hypot(*fix) < 1e9]
     if len(fixes) == 2 and layback:
-        east, north = sensor[0] - ship[0], sensor[1] - ship[1]
-        if _could_be_degrees(*ship):
-            east, north = east * METRES_A_DEGREE * math.cos(math.radians(ship[1])), north * METRES_A_DEGREE
-        if math.hypot(east, north) > abs(layback) / 2:  # the recorder has applied it already
+        apart = (
+            geodesy.distance(np.array(ship), np.array(sensor)) if _could_be_degrees(*ship) else math.dist(ship, sensor)
+        )
+        if apart > abs(layback) / 2:  # the recorder has applied it already
             layback = 0.0
     x, y = fixes[0] if fixes else (math.nan, math.nan)
     return x, y, layback

@@ -16,12 +16,13 @@ from numpy.typing import NDArray
 from pyxtf import XTFChanInfo, XTFFileHeader, XTFPacketStart, XTFPingChanHeader, XTFPingHeader
 
 from lssdet_edge.errors import InputError
+from lssdet_edge.sonar.pings import MAX_SAMPLES
 
 PORT, STARBOARD = 1, 2  # of TypeOfChannel
 FILE_FORMAT, MAGIC, SONAR = 123, b"\xce\xfa", 0
 HEADER_UNIT, FIRST_INFO = 1024, XTFFileHeader.ChanInfo.offset
 START, INFO, PING, CHANNEL = map(ctypes.sizeof, (XTFPacketStart, XTFChanInfo, XTFPingHeader, XTFPingChanHeader))
-MAX_CHANNELS, MAX_PACKET, MAX_SAMPLES = 256, 2**24, 2**17
+MAX_CHANNELS, MAX_PACKET = 256, 2**24
 IBM_FLOAT, IEEE_FLOAT = 1, 5  # of SampleFormat
 SCAN_BYTES = 2**16
 

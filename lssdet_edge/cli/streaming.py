@@ -1,0 +1,135 @@
+"""Putting a stream together from the options of `lssdet stream`."""
+
+from __future__ import annotations
+
+import functools
+import hashlib
+import json
+import threading
+from argparse import Namespace
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+from typing import Any
+
+from lssdet_edge.bundle import Bundle
+from lssdet_edge.cli import say
+from lssdet_edge.cli.status import StatusLine
+from lssdet_edge.errors import InputError, OutputError
+from lssdet_edge.files import check_writable, replacing, stamp
+from lssdet_edge.runtime.detector import Detector
+from lssdet_edge.runtime.segmenter import Segmenter
+from lssdet_edge.stream.health import Health, status_line
+from lssdet_edge.stream.log import ContactLog
+from lssdet_edge.stream.outputs import Outputs
+from lssdet_edge.stream.plotter import Plotter
+from lssdet_edge.stream.recorded import Reading, Recorded
+from lssdet_edge.stream.view import View
+
+TICK, LOGGED_STATUS = 0.5, 10.0  # seconds
+DEFAULTS = {"detect": "lssdet-edge", "segment": "sonar-small"}
+
+
+def stream(args: Namespace, stop: threading.Event) -> None:
+    live = _check(args)
+    named = _named_models(args.model)
+    models = DEFAULTS | named
+    shared = {name: getattr(args, name) for name in ("backend", "conf", "precision", "threads", "memory_mb")}
+    sifting = {name: getattr(args, name) for name in ("land", "land_margin", "structures")}
+    detector = functools.cache(lambda: Detector(models["detect"], **shared, **sifting, throughput=True))
+    segmenter = functools.cache(lambda: Segmenter(models["segment"], **shared))
+    # What can be refused is refused now, and not hours later when the first file comes.
+    if "detect" in named or args.structures or args.land not in ("coastline", "none"):
+        detector()
+    if "segment" in named or live:
+        segmenter().stream()
+    if live and "detect" in named:
+        raise InputError(f"{named['detect']}: is a model for ships in SAR, and the source is a sonar")
+
+    health = Health()
+    with ExitStack() as stack:
+        plotter = stack.enter_context(closing(Plotter(args.nmea, health))) if args.nmea else None
+        log = stack.enter_context(closing(ContactLog(args.log)))
+        view = stack.enter_context(closing(View(args.view, log, health))) if args.view else None
+        if view:
+            say(f"The live view is at {view.url}")
+        outputs = Outputs(log, health, plotter, view)
+        stack.enter_context(_reporting(health, args.health, plotter.refresh if plotter else None))
+        if live:
+            from lssdet_edge.stream.live import Live, Sonar
+
+            sonar = Sonar(args.source, args.side, args.range, args.layback, args.nav, args.baud)
+            Live(sonar, segmenter(), outputs, args.log).run(stop, args.once)
+            return
+        once = args.once or (args.replay and not view)
+        settings = _digest(models, [args.conf, args.unit, args.crs, args.frequency, *sifting.values()])
+        reading = Reading(once, args.replay, args.settle, args.unit, args.crs, args.frequency, settings)
+        files, source = Recorded(reading, detector, segmenter, outputs, stop), Path(args.source)
+        (files.folder if source.is_dir() else files.file)(source)
+
+
+def _check(args: Namespace) -> bool:
+    """Whether the source is a live sonar."""
+    live = args.source.startswith("omniscan://")
+    if not live and not Path(args.source).exists():
+        raise InputError(f"{args.source}: no such file or folder; a live sonar is omniscan://HOST,HOST")
+    if live and args.replay:
+        raise InputError("--replay is for a recording")
+    if not live and (args.nav or args.side or args.layback):
+        raise InputError("--nav, --side and --layback are for a live sonar: a recording has its own navigation")
+    if args.health:
+        check_writable(args.health)
+        others = [Path(args.source), args.log, args.structures, Path(args.land)]
+        if args.health.resolve() in [path.resolve() for path in others if path]:
+            raise InputError(f"{args.health}: is named for something else too, and would be overwritten")
+    return live
+
+
+def _named_models(names: list[str]) -> dict[str, str]:
+    by_task = {"detect" if name == "cfar" else Bundle.open(name).manifest.task: name for name in names}
+    if len(by_task) < len(names):
+        raise InputError("--model may be given once for ships, and once for sonar")
+    return by_task
+
+
+def _digest(models: dict[str, str], options: list[Any]) -> str:
+    weights = [
+        name if name in ("cfar", *DEFAULTS.values()) else Bundle.open(name).checksums for name in models.values()
+    ]
+    facts = [stamp(Path(each)) if isinstance(each, str | Path) and Path(each).is_file() else each for each in options]
+    return hashlib.sha256(json.dumps([weights, facts]).encode()).hexdigest()[:12]
+
+
+@contextmanager
+def _reporting(health: Health, file: Path | None, also: Callable[[], None] | None) -> Iterator[None]:
+    """A thread keeps the status line and the health file fresh, however busy the stream is."""
+    done, status = threading.Event(), StatusLine(LOGGED_STATUS)
+
+    def report() -> str:
+        facts = health.report()
+        try:
+            if file:
+                with replacing(file, durable=False) as partial:
+                    partial.write_text(json.dumps(facts, indent=1) + "\n")
+        except OutputError as error:
+            health.warn("the health report", error)
+        return status_line(facts)
+
+    def tick() -> None:
+        while not done.wait(TICK):
+            status.show(report())
+            if also:
+                also()
+
+    (thread := threading.Thread(target=tick, daemon=True)).start()
+    ending = "failed"
+    try:
+        yield
+        ending = "stopped"
+    finally:
+        done.set()
+        thread.join()
+        status.clear()
+        health.state = ending
+        last = report()
+    say(last)

@@ -1,0 +1,76 @@
+"""Writing XTF."""
+
+from __future__ import annotations
+
+import ctypes
+import math
+from collections.abc import Sequence
+from datetime import datetime, timezone
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from pyxtf import XTFChanInfo, XTFFileHeader, XTFPingChanHeader, XTFPingHeader
+
+from lssdet_edge.sonar.pings import Ping
+from lssdet_edge.sonar.xtf import DEGREES, HALF_SOUND_SPEED, KNOT
+from lssdet_edge.sonar.xtf_packets import FILE_FORMAT, FIRST_INFO, HEADER_UNIT, PING, PORT, STARBOARD
+
+Fields = dict[str, Any]
+
+TWO_SIDES = [{"TypeOfChannel": side, "BytesPerSample": 2} for side in (PORT, STARBOARD)]
+
+
+def _packed(structure: Any, fields: Fields) -> bytes:
+    value = structure.from_buffer(bytearray(ctypes.sizeof(structure)))
+    for name, content in fields.items():
+        setattr(value, name, content)
+    return bytes(value)
+
+
+def file_header(channels: Sequence[Fields], **fields: Any) -> bytes:
+    fields = {"FileFormat": FILE_FORMAT, "NavUnits": DEGREES, "NumberOfSonarChannels": len(channels)} | fields
+    data = _packed(XTFFileHeader, fields)[:FIRST_INFO] + b"".join(_packed(XTFChanInfo, each) for each in channels)
+    return data + bytes(-len(data) % HEADER_UNIT)
+
+
+def packet(fields: Fields, channels: Sequence[tuple[Fields, NDArray[Any]]]) -> bytes:
+    body = b"".join(
+        _packed(XTFPingChanHeader, {"NumSamples": len(samples)} | header) + samples.tobytes()
+        for header, samples in channels
+    )
+    body += bytes(-len(body) % 64)
+    start = {"MagicNumber": 0xFACE, "NumChansToFollow": len(channels), "NumBytesThisRecord": PING + len(body)}
+    return _packed(XTFPingHeader, start | fields) + body
+
+
+def clock(time: datetime) -> Fields:
+    fields = dict(zip(("Year", "Month", "Day", "Hour", "Minute", "Second"), time.timetuple(), strict=False))
+    return fields | {"HSeconds": time.microsecond // 10_000}
+
+
+def ping_packet(ping: Ping) -> bytes:
+    """For a file of TWO_SIDES. A side's samples share an exponent, which leaves them 90 dB of range."""
+    channels = []
+    for number, echo in enumerate((ping.port, ping.starboard)):
+        if echo:
+            weight = min(max(16 - math.frexp(echo.samples.max())[1], -31), 31)
+            samples = np.minimum(np.ceil(np.ldexp(echo.samples, weight)), 65535).astype("<u2")
+            seconds = {
+                "TimeDelay": echo.near / HALF_SOUND_SPEED,
+                "TimeDuration": (echo.far - echo.near) / HALF_SOUND_SPEED,
+            }
+            header = {"ChannelNumber": number, "SlantRange": echo.far, "Weight": weight} | seconds
+            channels.append((header, samples if number else samples[::-1]))
+    facts = {
+        "SensorXcoordinate": ping.lon,
+        "SensorYcoordinate": ping.lat,
+        "SensorHeading": ping.heading % 360 or 1e-4,  # 0 stands for not known
+        "SensorSpeed": ping.speed / KNOT,
+        "SensorPrimaryAltitude": ping.altitude,
+        "Layback": ping.layback,
+    }
+    known = {name: value for name, value in facts.items() if math.isfinite(value)}
+    return packet(
+        known | clock(datetime.fromtimestamp(ping.time, timezone.utc)) | {"PingNumber": ping.number}, channels
+    )

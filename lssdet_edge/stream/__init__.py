@@ -1,0 +1,1 @@
+"""`lssdet stream`: sources that go on, and outputs that outlast a power cut."""

@@ -1,0 +1,65 @@
+"""Where a stream's contacts go: the log first, and then the plotter and the live view."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from lssdet_edge.runtime.detections import Detections
+from lssdet_edge.runtime.lines import PingStream
+from lssdet_edge.runtime.segmentation import record
+from lssdet_edge.runtime.segmenter import Segmenter
+from lssdet_edge.runtime.writers import Record
+from lssdet_edge.sonar.contacts import Contact
+from lssdet_edge.sonar.pings import Ping
+from lssdet_edge.stream.health import Health
+from lssdet_edge.stream.log import ContactLog
+from lssdet_edge.stream.plotter import Plotter
+from lssdet_edge.stream.view import View
+
+
+class Outputs:
+    def __init__(self, log: ContactLog, health: Health, plotter: Plotter | None, view: View | None):
+        self.log, self.health, self._plotter, self._view = log, health, plotter, view
+        if plotter:
+            plotter.add(list(log.latest), log.count, send=False)
+
+    def begin_line(self, segmenter: Segmenter, live: bool) -> PingStream:
+        if self._view:
+            self._view.begin_line()
+        return segmenter.stream(live=live, on_rows=self._view.add_rows if self._view else None)
+
+    def feed(
+        self, line: PingStream, ping: Ping, source: str, segmenter: Segmenter, arrived: float, replayable: bool = True
+    ) -> bool:
+        """Whether the ping closed a window. It `arrived` at that monotonic time."""
+        windows = line.tracer.windows
+        self.sonar(line.push(ping), source, segmenter, replayable=replayable)
+        self.health.count("pings")
+        if closed := line.tracer.windows > windows:
+            self.health.took(arrived)
+        return closed
+
+    def sonar(
+        self,
+        contacts: Sequence[Contact],
+        source: str,
+        segmenter: Segmenter,
+        provisional: str | None = None,
+        replayable: bool = True,
+    ) -> None:
+        if contacts:
+            self._add([record(contact, source, segmenter.names[0]) for contact in contacts], provisional, replayable)
+            if self._view:
+                self._view.add_contacts(contacts)
+
+    def ships(self, found: Detections, source: str, path: Path) -> None:
+        self._add(list(found.records(source)), None, True)
+        if self._view:
+            self._view.show_scene(path, found)
+
+    def _add(self, records: Sequence[Record], provisional: str | None, replayable: bool) -> None:
+        fresh = self.log.add(records, provisional, replayable)
+        self.health.count("contacts", len(fresh))
+        if self._plotter:
+            self._plotter.add(fresh, self.log.count)

@@ -1,0 +1,172 @@
+"""Files as a source: a watched folder, or one file that may still be growing."""
+
+from __future__ import annotations
+
+import functools
+import logging
+import math
+import threading
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+
+from lssdet_edge.errors import InputError
+from lssdet_edge.files import stamp
+from lssdet_edge.runtime.detector import Detector
+from lssdet_edge.runtime.segmenter import Segmenter
+from lssdet_edge.sonar.pings import Ping, PingCounts
+from lssdet_edge.sonar.xtf import NoPingsError, read_xtf
+from lssdet_edge.sonar.xtf_packets import HEADER_UNIT
+from lssdet_edge.stream.outputs import Outputs
+from lssdet_edge.stream.watch import Folder, GrowingFile
+
+log = logging.getLogger(__name__)
+
+POLL = 0.25
+DRAIN = 5.0  # seconds that a line has to reach its end, once the stream is told to stop
+LONGEST_PAUSE = 5.0  # seconds, in a replay
+
+
+@dataclass(frozen=True)
+class Reading:
+    """`settings` is text that changes with whatever changes the contacts, so that files are then read again."""
+
+    once: bool
+    replay: bool
+    settle: float | None
+    unit: str | None
+    crs: str | None
+    frequency: float | None
+    settings: str
+
+
+class Recorded:
+    """The models are loaded when a file first needs them."""
+
+    def __init__(
+        self,
+        reading: Reading,
+        detector: Callable[[], Detector],
+        segmenter: Callable[[], Segmenter],
+        outputs: Outputs,
+        stop: threading.Event,
+    ):
+        self._reading, self._detector, self._segmenter = reading, detector, segmenter
+        self._outputs, self._health, self._stop = outputs, outputs.health, stop
+
+    def folder(self, path: Path) -> None:
+        """A file that cannot be read is counted, and tried again only when it changes."""
+        settle = 2.0 if self._reading.settle is None else self._reading.settle
+        name_of = functools.partial(_name, path)
+        watched = Folder(path, settle, lambda file, mark: self._is_done(name_of(file), mark))
+        deadline = time.monotonic() + 2 * settle + 1
+        while not self._stop.is_set():
+            started, (ready, waiting) = time.monotonic(), watched.look()
+            pause = max(POLL, 10 * (time.monotonic() - started))  # a large folder is looked at less often
+            for position, (file, mark) in enumerate(ready):
+                self._health.backlog = len(ready) + len(waiting) - position - 1
+                if self._stop.is_set():
+                    return
+                try:
+                    if stamp(file) == mark:
+                        self._read(file, name_of(file), mark, patience=0)
+                except (InputError, FileNotFoundError) as error:
+                    log.warning("skipped %s", error)
+                    self._health.count("bad_files")
+                    self._outputs.log.mark_done(name_of(file), self._key(mark))
+            self._health.state, self._health.backlog = "watching", len(waiting)
+            if self._reading.once and (not waiting or started > deadline):
+                for file in waiting:
+                    log.warning("%s: is still being written, and is left for the next run", file)
+                return
+            self._stop.wait(POLL if self._reading.once else pause)
+
+    def file(self, path: Path) -> None:
+        """An XTF is followed as it grows. If it grows after a pause that was taken for its end, it is read again."""
+        settle = 10.0 if self._reading.settle is None else self._reading.settle
+        patience = 0 if self._reading.once or self._reading.replay else settle
+        while True:
+            if not self._is_done(path.name, mark := stamp(path)):
+                try:
+                    self._read(path, path.name, mark, patience)
+                except InputError as error:
+                    # A logger may write its header long before the first ping.
+                    if not patience or not _may_become_a_line(path, error):
+                        raise
+                    self._health.warn(str(path), "has no ping yet")
+                    self._outputs.log.mark_done(path.name, self._key(mark))
+            self._health.state = "watching"
+            if self._reading.once or self._stop.wait(POLL):
+                return
+
+    def _key(self, mark: str) -> str:
+        return f"{self._reading.settings} {mark}"
+
+    def _is_done(self, name: str, mark: str) -> bool:
+        return self._outputs.log.is_done(name, self._key(mark))
+
+    def _read(self, path: Path, name: str, mark: str, patience: float) -> None:
+        self._health.state = "running"
+        if path.suffix.lower() != ".xtf":
+            started = time.monotonic()
+            self._outputs.ships(self._detector()(path, self._reading.unit), name, path)
+            self._health.took(started)
+        elif (mark_at_end := self._line(path, name, patience)) is None:
+            return
+        else:
+            mark = mark_at_end
+        self._health.count("files")
+        self._outputs.log.mark_done(name, self._key(mark))
+
+    def _line(self, path: Path, name: str, patience: float) -> str | None:
+        """The file's stamp, if it was read to its end. Reading always from its start gives the same ids."""
+        segmenter, counts, give_up, skipped = self._segmenter(), PingCounts(), math.inf, 0
+        line = self._outputs.begin_line(segmenter, live=False)
+        files: list[GrowingFile] = []
+
+        def opened() -> GrowingFile:
+            files.append(GrowingFile(path, patience, self._stop))
+            return files[0]
+
+        pings = read_xtf(path, counts, self._reading.crs, self._reading.frequency, opened)
+        for ping in self._paced(pings, name) if self._reading.replay else pings:
+            if self._stop.is_set():
+                give_up = min(give_up, time.monotonic() + (0 if self._reading.replay else DRAIN))
+                if time.monotonic() >= give_up:
+                    return None
+            self._health.count("bad_packets", counts.skipped - skipped)
+            skipped = counts.skipped
+            self._outputs.feed(line, ping, name, segmenter, time.monotonic())
+        self._health.count("bad_packets", counts.skipped - skipped)
+        ended = time.monotonic()
+        self._outputs.sonar(line.finish(), name, segmenter, provisional=f"after {counts.used} pings")
+        self._health.took(ended)
+        mark = stamp(path)
+        return mark if path.stat().st_size == files[0].size else ""
+
+    def _paced(self, pings: Iterator[Ping], name: str) -> Iterator[Ping]:
+        """At the recorded pace, from the last contact that the log has of this file."""
+        logged = (each["properties"] for each in self._outputs.log.latest)
+        times = [each["time"] for each in logged if each.get("source") == name and each["time"]]
+        resume = datetime.fromisoformat(max(times).replace("Z", "+00:00")).timestamp() if times else -math.inf
+        due, last = time.monotonic(), math.nan
+        for ping in pings:
+            if ping.time < resume:
+                due = time.monotonic()
+            elif math.isnan(ping.time):
+                due += 0.1
+            elif ping.time > last:
+                due += min(ping.time - last, LONGEST_PAUSE)
+            last = ping.time if math.isfinite(ping.time) else last
+            self._stop.wait(max(due - time.monotonic(), 0))
+            yield ping
+
+
+def _name(folder: Path, file: Path) -> str:
+    return folder.resolve().name if file == folder else file.relative_to(folder).as_posix()
+
+
+def _may_become_a_line(path: Path, error: InputError) -> bool:
+    return path.suffix.lower() == ".xtf" and (isinstance(error, NoPingsError) or path.stat().st_size < HEADER_UNIT)

@@ -1,0 +1,212 @@
+"""`lssdet stream` on folders and recordings."""
+
+import json
+import multiprocessing
+import os
+import resource
+import shutil
+import time
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from lssdet_edge.cli import main
+from lssdet_edge.stream import watch
+from tests.samples import write_scene
+from tests.stream.conftest import assert_contacts, health, logged, stop, until
+
+ONCE = ["--once", "--settle", "0", "--log", "log"]
+
+
+def test_a_recording_gives_the_contacts_of_segment_once(lssdet, line, expected):
+    for _ in range(2):
+        assert lssdet("stream", line, *ONCE)[0] == 0
+        assert_contacts(logged(), expected)
+    offline = [each["properties"] for each in json.loads(lssdet("segment", line)[1])["features"]]
+    for ours, theirs in zip(
+        sorted((each["properties"] for each in logged()), key=lambda row: -row["score"]), offline, strict=True
+    ):
+        assert ours | {"source": "", "box": ours["box"][1::2]} == theirs | {"source": "", "box": theirs["box"][1::2]}
+    assert list(map(json.loads, lssdet("stream", line, "--once")[1].splitlines())) == logged()
+
+
+def test_a_folder_of_both_kinds_with_copies_and_corrupt_files(lssdet, line, expected):
+    ships = len(write_scene(Path("in/a.png")))
+    for name in ("in/1.xtf", "in/2.XTF"):
+        shutil.copy(line, name)
+    Path("in/cut.png").write_bytes(Path("in/a.png").read_bytes()[:5000])
+    Path("in/text.xtf").write_text("not a recording")
+    status, _, err = lssdet("stream", "in", *ONCE, "--health", "health")
+    assert (status, err.count("\n"), health()["bad_files"], health()["files"], health()["state"]) == (
+        0,
+        1,
+        2,
+        3,
+        "stopped",
+    )
+    assert len(logged()) == len({each["id"] for each in logged()}) == ships + 2 * len(expected)
+
+    shutil.copy("in/a.png", "in/cut.png")
+    os.utime("in/1.xtf")
+    lssdet("stream", "in", *ONCE, "--health", "health")
+    assert (len(logged()), health()["files"], health()["bad_files"]) == (2 * ships + 2 * len(expected), 2, 0)
+    Path("log").unlink()
+    lssdet("stream", "in", *ONCE)
+    assert len(logged()) == 2 * ships + 2 * len(expected)
+
+
+def test_a_file_that_is_being_copied_is_not_read_early(start, line, expected):
+    Path("in").mkdir()
+    process, content = start("in", "--settle", "1"), line.read_bytes()
+    until(lambda: health().get("state") == "watching")
+    with Path("in/a.xtf").open("wb", 0) as file:
+        for offset in range(0, len(content), step := len(content) // 6 + 1):
+            file.write(content[offset : offset + step])
+            time.sleep(2 if not offset and watch.is_being_written(Path(file.name)) else 0.2)
+            assert not health()["pings"]
+    until(lambda: health()["files"])
+    stop(process)
+    assert_contacts(logged(), expected)
+    assert (health()["files"], health()["bad_packets"]) == (1, 0)
+
+
+def test_a_growing_recording_is_followed_and_drained_on_sigterm(start, line, expected):
+    content, rng = line.read_bytes(), np.random.default_rng(0)
+    with Path("a.xtf").open("wb", 0) as file:
+        process = start("a.xtf", "--settle", "600")
+        until(health)
+        for part in np.split(np.frombuffer(content, np.uint8), [100, *np.sort(rng.integers(200, len(content), 40))]):
+            file.write(part)
+            time.sleep(0.02)
+    until(logged)
+    assert len(logged()) < len(expected)
+    stop(process)
+    assert_contacts(logged(), expected)
+    assert health()["bad_packets"] == 0
+
+
+@pytest.mark.parametrize("share", [0.0002, 0.15, 0.4, 0.52, 0.75])
+def test_a_pause_that_was_taken_for_the_end_repeats_nothing(lssdet, line, expected, share):
+    content = line.read_bytes()
+    Path("a.xtf").write_bytes(content[: max(int(share * len(content)), 1024)])
+    assert lssdet("stream", "a.xtf", *ONCE)[0] == (share < 0.01)
+    Path("a.xtf").write_bytes(content)
+    lssdet("stream", "a.xtf", *ONCE)
+    assert_contacts(logged(), expected, metres=1)
+
+
+def test_a_replay_keeps_the_recorded_pace(lssdet, line):
+    content = line.read_bytes()
+    Path("a.xtf").write_bytes(content[: len(content) // 17])
+    began = time.monotonic()
+    assert lssdet("stream", "a.xtf", "--replay", "--health", "health")[0] == 0
+    assert time.monotonic() - began > 0.03 * (health()["pings"] - 1) > 1.5
+
+
+def run_quietly(arguments):
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+    os._exit(main(arguments))
+
+
+def test_fifty_random_kills_lose_and_repeat_nothing(line):
+    for seed in range(4):
+        write_scene(Path(f"in/{seed}.png"), seed)
+    shutil.copy(line, "in/1.xtf")
+    context, rng = multiprocessing.get_context("forkserver"), np.random.default_rng(0)
+    context.set_forkserver_preload(["lssdet_edge.cli.streaming", "onnxruntime", __name__])
+
+    def run(log, seconds=None):
+        options = [
+            "--once",
+            "--settle",
+            "0",
+            "--backend",
+            "onnxruntime",
+            "--threads",
+            "1",
+            "--log",
+            str(log.absolute()),
+        ]
+        (
+            process := context.Process(target=run_quietly, args=[["stream", str(Path("in").absolute()), *options]])
+        ).start()
+        began = time.monotonic()
+        process.join(seconds)
+        process.kill()
+        process.join()
+        return process.exitcode, time.monotonic() - began
+
+    (status, seconds), kills, rounds, part_done = run(Path("whole")), 0, 0, 0
+    assert status == 0
+    while kills < 50:
+        log = Path(f"log{rounds}")
+        status = run(log, rng.uniform(0.1, 1) * seconds * (1 + kills % 7 // 6))[0]
+        assert logged(log) == logged("whole")[: len(logged(log))]
+        if status:
+            kills, part_done = kills + 1, part_done + (0 < len(logged(log)) < len(logged("whole")))
+        else:
+            assert logged(log) == logged("whole")
+            rounds += 1
+    assert run(log)[0] == 0
+    assert logged(log) == logged("whole")
+    assert part_done >= 15
+
+
+def test_a_full_disk_is_a_clear_error_that_leaves_the_log_whole(start, lssdet, line, expected):
+    process = start(line, "--once", preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000)))
+    error = process.communicate()[1]
+    assert (process.returncode, error.count("\n"), len(logged())) == (1, 1, 2)
+    assert "log: cannot be written" in error
+    lssdet("stream", line, *ONCE)
+    assert_contacts(logged(), expected)
+
+
+@pytest.mark.parametrize("tail", [slice(-1), slice(-50), "zeros"])
+def test_a_line_torn_by_a_power_cut_is_mended(lssdet, line, expected, tail):
+    lssdet("stream", line, *ONCE)
+    whole = Path("log").read_bytes()
+    Path("log").write_bytes(whole[:-200] + bytes(100_000) if tail == "zeros" else whole[tail])
+    Path("log.done").write_text('{"for')
+    assert lssdet("stream", line, *ONCE)[0] == 0
+    assert Path("log").read_bytes() == whole
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("my notes", "not of a contact log"),
+        ('{"type": "FeatureCollection", "features": []}\n', "not of a contact log"),
+        ('{"format": 1}\n', "not a contact log"),
+        ('{"format": 2}\n', "needs a newer"),
+    ],
+)
+def test_another_file_is_not_taken_for_a_log(lssdet, line, content, message):
+    Path("log").write_text(content)
+    status, _, err = lssdet("stream", line, *ONCE)
+    assert (status, Path("log").read_text(), message in err) == (1, content, True)
+
+
+def test_a_log_has_one_writer(start, lssdet, line):
+    process = start(line)
+    until(health)
+    assert "another lssdet stream" in lssdet("stream", line, *ONCE)[2]
+    stop(process)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["gone"], "no such file"),
+        (["omniscan://127.0.0.1"], "or one and --side"),
+        (["omniscan://127.0.0.1:x,127.0.0.1"], "not an address"),
+        (["omniscan://127.0.0.1,127.0.0.1", "--model", "lssdet"], "the source is a sonar"),
+        ([".", "--nmea", "127.0.0.1:10110"], "not an address such as udp://"),
+        ([".", "--nav", "udp://127.0.0.1:10110"], "for a live sonar"),
+        ([".", "--log", "a", "--health", "a"], "would be overwritten"),
+        ([".", "--model", "nope"], "neither a shipped model"),
+    ],
+)
+def test_bad_options_get_one_line(lssdet, arguments, message):
+    status, _, err = lssdet("stream", *arguments, "--once")
+    assert (status, err.count("\n"), message in err) == (1, 1, True)

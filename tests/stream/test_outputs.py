@@ -1,0 +1,119 @@
+"""The plotter, the live view and `lssdet doctor`."""
+
+import http.client
+import json
+import shutil
+import socket
+from pathlib import Path
+
+import numpy as np
+import pynmea2
+import pytest
+
+from lssdet_edge.backends import OpenVino
+from lssdet_edge.bundle import SHIPPED
+from lssdet_edge.stream import plotter
+from tests.samples import write_scene
+from tests.stream.conftest import health, logged, stop, until
+
+
+def position(target):
+    degrees = [pynmea2.dm_to_sd(text) for text in (target.lon, target.lat)]
+    return np.multiply(degrees, [1 if side in "NE" else -1 for side in (target.lon_dir, target.lat_dir)])
+
+
+def test_a_plotter_gets_each_contact_and_then_reminders(lssdet, line, expected, monkeypatch):
+    with socket.socket(type=socket.SOCK_DGRAM) as ears:
+        ears.bind(("127.0.0.1", 0))
+        ears.settimeout(5)
+        url = f"udp://127.0.0.1:{ears.getsockname()[1]}"
+        lssdet("stream", line, "--once", "--log", "log", "--nmea", url)
+        monkeypatch.setattr(plotter, "REFRESH", 0)
+        again = plotter.Plotter(url, None)
+        again.add(logged(), len(expected), send=False)
+        again.refresh()
+        targets = [pynmea2.parse(ears.recv(200).decode(), check=True) for _ in range(2 * len(expected))]
+    assert [int(target.target_number) for target in targets] == [*range(1, len(expected) + 1)] * 2
+    places = [each["geometry"]["coordinates"] for each in logged()]
+    np.testing.assert_allclose([position(target) for target in targets], places * 2, atol=1e-6, rtol=0)
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_any_position_and_name_make_a_legal_sentence(seed):
+    rng = np.random.default_rng(seed)
+    place = (rng.integers(-179, 179, 2) // (1, 2) + rng.choice([0, 1 - 1e-9, rng.random()], 2)).tolist()
+    contact = {"geometry": {"coordinates": place}, "properties": {"class": "é,*$!\r\n^" + "wreck" * 20}}
+    text = plotter.tll(contact, 1_234_567).decode("ascii")
+    target = pynmea2.parse(text, check=True)
+    assert (len(text) <= 82, len(target.data), target.target_name) == (True, 9, "WRECKWRE-1234567")
+    assert float(target.lat[2:]) < 60 and float(target.lon[3:]) < 60
+    np.testing.assert_allclose(position(target), place, atol=1e-6, rtol=0)
+
+
+YELLOW = """() => {
+    const picture = document.querySelector("img");
+    const canvas = new OffscreenCanvas(picture.naturalWidth, picture.naturalHeight);
+    const pen = canvas.getContext("2d");
+    pen.drawImage(picture, 0, 0);
+    const { data } = pen.getImageData(0, 0, canvas.width, canvas.height);
+    return data.filter((red, at) => at % 4 == 0 && red > data[at + 2] + 100).length;
+}"""
+
+
+def test_the_live_view_in_a_browser(start, line, expected, page):
+    Path("in").mkdir()
+    process = start("in", "--settle", "0.2", "--view", "0")
+    url = process.stderr.readline().split()[-1]
+    assert url.startswith("http://127.0.0.1:")
+    page.goto(url)
+    shutil.copy(line, "in")
+    page.locator("tbody tr").nth(len(expected) - 1).wait_for()
+    until(lambda: page.evaluate("document.querySelector('img').naturalHeight") > 1000)
+    assert page.evaluate(YELLOW) > 100 * len(expected)
+    assert f"{logged()[-1]['geometry']['coordinates'][1]:.6f}" in page.locator("tbody tr").first.text_content()
+
+    write_scene(Path("in/<b onclick=alert(1)>.png"))
+    page.get_by_text("<b onclick=alert(1)>.png").first.wait_for()
+    until(lambda: page.evaluate("document.querySelector('img').naturalHeight") == 300)
+    assert page.problems == []
+    stop(process)
+    page.get_by_text("does not answer").wait_for()
+
+
+def test_the_view_answers_only_to_this_computers_names(start):
+    Path("in").mkdir()
+    process = start("in", "--view", "0")
+    port = int(process.stderr.readline().strip("/\n").rpartition(":")[2])
+    until(health)
+    for host, path, status in [
+        ("localhost", "/health", 200),
+        ("other.example", "/state", 403),
+        ("127.0.0.1", "/../log", 404),
+    ]:
+        link = http.client.HTTPConnection("127.0.0.1", port)
+        link.request("GET", path, headers={"Host": f"{host}:{port}"})
+        assert link.getresponse().status == status
+        link.close()
+    stop(process)
+
+
+def test_doctor_lists_each_back_end_and_its_golden_result(lssdet):
+    status, out, _ = lssdet("doctor", "sonar-small")
+    assert (status, out.count("passes") >= 4, "All is well" in out) == (0, True, True)
+    assert all(name in out for name in ("openvino int8", "onnxruntime fp32", "cuda", "tensorrt", "numpy"))
+
+
+def test_doctor_names_a_wrong_back_end_and_bad_bundles(lssdet, monkeypatch):
+    run = OpenVino.__call__
+    monkeypatch.setattr(OpenVino, "__call__", lambda self, tile: tuple(each / 2 for each in run(self, tile)))
+    for name in ("cut", "newer"):
+        shutil.copytree(SHIPPED / "sonar-small", name)
+    Path("cut/weights.safetensors").write_text("x")
+    Path("newer/manifest.json").write_text('{"format": 99}')
+    status, out, _ = lssdet("doctor", "sonar-small", "cut", "newer", "--json")
+    models = json.loads(out)["models"]
+    assert status == 1
+    assert models["sonar-small"]["golden"]["openvino fp32"].startswith("fails the golden tile")
+    assert models["sonar-small"]["golden"]["onnxruntime fp32"] == "passes"
+    assert "cut/weights.safetensors: damaged" in models["cut"]["refused"]
+    assert "newer: bundle format 99 needs a newer" in models["newer"]["refused"]
