@@ -89,9 +89,8 @@ def latency(args):
             sonar.play([ping], math.inf)
         time.sleep(1)
         middle, slow, worst = 1000 * np.quantile(delays, [0.5, 0.99, 1])
-        print(
-            f"{len(delays)} contacts: p50 {middle:.0f} ms, p99 {slow:.0f} ms, worst {worst:.0f} ms\n{fetch('health').decode()}"
-        )
+        print(f"{len(delays)} contacts: p50 {middle:.0f} ms, p99 {slow:.0f} ms, worst {worst:.0f} ms")
+        print(fetch("health").decode())
 
 
 def soak(args):

@@ -52,7 +52,9 @@ class Batches(torch.utils.data.Dataset[tuple[Tensor, Tensor]]):
         homes = np.repeat(np.arange(len(samples)), counts)
         self.targets = np.column_stack([homes, np.concatenate([np.arange(count) for count in counts])])[order]
         self.lengths = lengths[order]
-        self.weights = np.cumsum(((1 + 1.5 * clutter[homes]) * lengths**0.3 / np.sqrt(counts[homes]))[order])
+        interest = ((1 + 1.5 * clutter) / np.sqrt(np.maximum(counts, 1)))[homes[order]]
+        # Long targets fit only the large patches, so those favour them.
+        self.weights = [np.cumsum(interest * self.lengths**power) for power in (0.0, 1.0)]
 
     def __getitem__(self, step: int) -> tuple[Tensor, Tensor]:
         rng = np.random.default_rng([self.seed, step])
@@ -84,12 +86,13 @@ class Batches(torch.utils.data.Dataset[tuple[Tensor, Tensor]]):
         look, near, pick, turn, angle, scale, stretch = rng.random(7).tolist()
         foreign = look < (CALM_FOREIGN if calm else FOREIGN)
         plain = look > (CALM_FOREIGN + CALM_TURNED if calm else FOREIGN + TURNED)
+        large = int(size.min() >= 150)
         # Foreign patches go down to the few pixels that a ship has in a 10 to 30 m product.
-        low, high = (1, 1) if plain else (0.28, 1.6) if foreign else (0.75, 1.35)
+        low, high = (1, 1) if plain else (0.28, 2.4 if large else 1.4) if foreign else (0.75, 1.35)
         zoom = low * (high / low) ** scale
-        fitting = np.searchsorted(self.lengths, size.min() / zoom * (0.9 if size.min() < 150 else 1.5))
+        fitting = np.searchsorted(self.lengths, size.min() / zoom * (1.3 if large else 0.9))
         if near < NEAR_TARGET and fitting:
-            chosen = np.searchsorted(self.weights, pick * self.weights[fitting - 1])
+            chosen = np.searchsorted(self.weights[large], pick * self.weights[large][fitting - 1])
             home, target = self.targets[chosen]
             zoom = max(zoom, min(SHORTEST / self.lengths[chosen], 1))
         else:
