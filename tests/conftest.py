@@ -7,6 +7,9 @@ import pytest
 
 from tests.kernels import host_build
 
+if "PYTEST_XDIST_WORKER" in os.environ:  # each worker has one core, on which torch's threads would spin
+    os.environ.setdefault("OMP_NUM_THREADS", "1")
+
 
 @pytest.fixture(scope="session")
 def data():

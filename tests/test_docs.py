@@ -4,7 +4,12 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", ROOT / "export/README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("lssdet_edge/weights/*/README.md"))]
+PAGES = [
+    ROOT / "README.md",
+    ROOT / "export/README.md",
+    *sorted(ROOT.glob("docs/*.md")),
+    *sorted(ROOT.glob("lssdet_edge/weights/*/README.md")),
+]
 
 
 def test_the_python_examples_run(lssdet, tmp_path, monkeypatch):

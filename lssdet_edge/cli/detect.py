@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import functools
+import itertools
 from argparse import Namespace
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
+from lssdet_edge.backends.base import MAX_LANES
 from lssdet_edge.bundle import Bundle
 from lssdet_edge.cli import say
 from lssdet_edge.cli.batch import Batch, Writer
@@ -21,6 +24,8 @@ from lssdet_edge.runtime.writers import PICTURES, as_coco, as_csv, as_geojson, a
 from lssdet_edge.sar.safe import scenes_in
 
 Outcomes = Iterator[tuple[Path, tuple[Detections, str] | LssDetError]]
+
+SMALL_FILE, AT_ONCE = 2**20, 128
 
 
 def _writers(*more: str) -> dict[str, Writer]:
@@ -93,17 +98,19 @@ def _outcomes(args: Namespace, scenes: list[Path], settings: dict[str, Any]) -> 
 
 
 def _here(args: Namespace, scenes: list[Path], settings: dict[str, Any]) -> Outcomes:
-    def show(done: int, total: int) -> None:
-        status.show(f"{scene}: {done} of {total} tiles")
+    def outcome(scene: Path) -> tuple[Path, tuple[Detections, str] | LssDetError]:
+        try:
+            with StatusLine() as status:
+                found = detector(scene, args.unit, progress=lambda *n: status.show(f"{scene}: {n[0]} of {n[1]} tiles"))
+            return scene, (found, f"{detector.backend} {detector.precision}")
+        except LssDetError as error:
+            return scene, error
 
-    with Detector(**settings) as detector:
-        for scene in scenes:
-            try:
-                with StatusLine() as status:
-                    found = detector(scene, args.unit, progress=show)
-                yield scene, (found, f"{detector.backend} {detector.precision}")
-            except LssDetError as error:
-                yield scene, error
+    with Detector(**settings) as detector, ThreadPoolExecutor(min(detector.threads, MAX_LANES)) as pool:
+        # A small file is one tile or so, which keeps only one core busy.
+        for small, some in itertools.groupby(scenes, lambda path: path.is_file() and path.stat().st_size < SMALL_FILE):
+            while group := list(itertools.islice(some, AT_ONCE)):
+                yield from (pool.map if small and detector.threads > 1 else map)(outcome, group)
 
 
 def _on_ray(args: Namespace, scenes: list[Path], settings: dict[str, Any]) -> Outcomes:

@@ -6,12 +6,14 @@ import functools
 import logging
 import os
 import site
+import socket
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 from unittest import mock
+from urllib.parse import urlsplit
 
 from lssdet_edge import __version__
 from lssdet_edge.errors import BackendError, LssDetError
@@ -74,9 +76,11 @@ def _connected(address: str) -> Iterator[Any]:
 
         try:
             if own := not ray.is_initialized():
+                if (parts := urlsplit(f"//{address.removeprefix('ray://')}")).port:  # Ray itself would try for minutes
+                    socket.create_connection((parts.hostname, parts.port), 10).close()
                 options = {"include_dashboard": False} if local else {}
                 ray.init(address, logging_level=logging.ERROR, log_to_driver=False, **options)
-        except (ConnectionError, RuntimeError, ValueError) as error:
+        except (OSError, RuntimeError, ValueError) as error:
             raise BackendError(f"Ray at {address} cannot be reached ({' '.join(str(error).split())})") from error
         try:
             yield ray

@@ -40,6 +40,8 @@ class Sheets:
 
     def __call__(self, squares: Sequence[tuple[Tile, Sequence[int]]], least: float) -> list[tuple[Floats, Floats]]:
         """For each tile and a square's x and y in it: the boxes (4, N), in that tile, and scores that reach `least`."""
+        if not squares:
+            return []
         across = self.tile // self.side
         pile = np.zeros((-(-len(squares) // across**2), self.tile, self.tile), np.uint8)
         slots = np.stack(np.unravel_index(np.arange(len(squares)), (len(pile), across, across)), 1) * (

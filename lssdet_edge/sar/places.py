@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import csv
-import io
+import itertools
 import json
 import math
 import re
@@ -26,6 +26,7 @@ from lssdet_edge.files import check_readable, read_text
 from lssdet_edge.projections import parse_crs, reproject
 
 RADIUS, MAX_RADIUS = 100.0, 100_000.0  # m
+TITLE_LINES = 30  # that may come before the headings
 HEADINGS = {
     "longitude": ("longitude", "lon", "long", "lng", "x"),
     "latitude": ("latitude", "lat", "y"),
@@ -116,16 +117,21 @@ def _points(file: Path) -> Iterator[tuple[float, ...]]:
 
 def _table(file: Path) -> Iterator[tuple[float, ...]]:
     check_readable(file)
-    text = file.read_text("utf-8-sig", errors="replace").lstrip()  # only names can hold what is not ASCII
-    delimiter = max(",;\t", key=text.partition("\n")[0].count)
+    lines = file.read_text("utf-8-sig", errors="replace").split("\n")  # only names can hold what is not ASCII
     with _reading(file):
-        rows = list(csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True))
-    headings = [_heading(cell) for cell in (rows[0] if rows else [])]
-    if not all(set(HEADINGS[name]) & set(headings) for name in ("longitude", "latitude")):
-        raise InputError(f"{file}: must be UTF-8, with a first line that names a longitude and a latitude column")
-    for number, row in enumerate(rows[1:], 2):
+        for start, delimiter in itertools.product(range(min(len(lines), TITLE_LINES)), ",;\t"):
+            rows = csv.reader(lines[start:], delimiter=delimiter, skipinitialspace=True)
+            headings = [_heading(cell) for cell in next(rows)]
+            if all(set(HEADINGS[name]) & set(headings) for name in ("longitude", "latitude")):
+                table = [(start + rows.line_num, row) for row in rows]
+                break
+        else:
+            table = None
+    if table is None:
+        raise InputError(f"{file}: must be UTF-8, with a line that names a longitude and a latitude column")
+    for number, row in table:
         if any(cell.strip() for cell in row[len(headings) :]):
-            raise InputError(f"{file}: line {number} has more fields than the first")
+            raise InputError(f"{file}: line {number} has more fields than the headings")
         if any(cell.strip() for cell in row):
             cells = dict(zip(headings, row, strict=False))
             lon, lat, radius = (_field(cells, name) for name in HEADINGS)

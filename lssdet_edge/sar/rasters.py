@@ -25,6 +25,9 @@ MAX_PIXELS, MAX_SIDE, MAX_BLOCK = 20 * 10**9, 10**7, 10**9
 CACHE_BYTES = 48 * 2**20  # GDAL's own limit is a twentieth of the machine's memory
 LARGE = 2**22  # pixels, from which a raster is worth that limit and several decoding threads
 
+# For this module alone. `catch_warnings` would not be safe with several threads.
+warnings.filterwarnings("ignore", category=NotGeoreferencedWarning, module=__name__)
+
 
 def images_in(folder: Path) -> list[Path]:
     return files_in(folder, SUFFIXES)
@@ -47,14 +50,12 @@ def open_raster(path: Path, member: str | None = None, threads: int = 1) -> Iter
     name = f"/vsizip/{{{path.absolute()}}}/{member}" if member else path.absolute()
     try:
         with settings():
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore", NotGeoreferencedWarning)
-                raster = DatasetReader(name, driver=DRIVERS)
-                if raster.driver == "GTiff" and _pixels(raster) > LARGE:
-                    with raster:
-                        direct = not member and _is_one_run(raster, path.stat().st_size)
-                    with rasterio.Env(GTIFF_DIRECT_IO=direct):
-                        raster = DatasetReader(name, driver=DRIVERS, num_threads=threads)
+            raster = DatasetReader(name, driver=DRIVERS)
+            if raster.driver == "GTiff" and _pixels(raster) > LARGE:
+                with raster:
+                    direct = not member and _is_one_run(raster, path.stat().st_size)
+                with rasterio.Env(GTIFF_DIRECT_IO=direct):
+                    raster = DatasetReader(name, driver=DRIVERS, num_threads=threads)
             with raster, _small_cache if _pixels(raster) > LARGE else nullcontext():
                 _check_size(raster, path)
                 yield raster

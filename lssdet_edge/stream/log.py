@@ -142,8 +142,11 @@ class ContactLog:
         if fresh and self._files:
             self._files[0].append(fresh)
         elif fresh:
-            sys.stdout.writelines(json.dumps({"format": FORMAT} | each) + "\n" for each in fresh)
-            sys.stdout.flush()
+            try:
+                sys.stdout.writelines(json.dumps({"format": FORMAT} | each) + "\n" for each in fresh)
+                sys.stdout.flush()
+            except OSError as error:
+                raise OutputError(f"standard output cannot be written: {error.strerror}") from error
         for each in fresh:
             self._remember(each, replayable)
         return fresh

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
-from lssdet_edge.errors import InputError
+from lssdet_edge.errors import BackendError, InputError, ModelError, OutputError
 from lssdet_edge.files import stamp
 from lssdet_edge.runtime.detector import Detector
 from lssdet_edge.runtime.segmenter import Segmenter
@@ -72,8 +72,10 @@ class Recorded:
                 try:
                     if stamp(file) == mark:
                         self._read(file, name_of(file), mark, patience=0)
-                except (InputError, FileNotFoundError) as error:
-                    log.warning("skipped %s", error)
+                except (OutputError, BackendError, ModelError):
+                    raise
+                except Exception as error:  # whatever one file does, it must not stop every run that follows
+                    log.warning("skipped %s", error if isinstance(error, InputError) else f"{file}: {error!r}")
                     self._health.count("bad_files")
                     self._outputs.log.mark_done(name_of(file), self._key(mark))
             self._health.state, self._health.backlog = "watching", len(waiting)

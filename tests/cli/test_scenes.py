@@ -2,6 +2,7 @@
 
 import json
 import os
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -16,6 +17,7 @@ from lssdet_edge.cli import status
 from tests.samples import EQUATOR, add_ship, sea, write_tiff
 from tests.sar.test_land import degrees, ring, write_json
 from tests.sar.test_safe import write_product, zipped
+from tests.stream.simulator import free_port
 
 NASTY = "<img src=x onerror=alert(1)>&\x01.tif"
 
@@ -133,3 +135,9 @@ def test_ray_gives_the_local_output_and_goes_on_past_a_bad_scene(lssdet, tmp_pat
     status, _, err = lssdet(*command[3:])
     assert (status, err.count("an earlier run")) == (0, 3)
     assert Path("ray.geojson").read_bytes() == Path("local.geojson").read_bytes()
+
+
+def test_a_cluster_that_is_not_there_is_one_quick_error(lssdet):
+    pytest.importorskip("ray", reason="needs the ray extra")
+    status, _, err = lssdet("detect", write_ships("a.tif"), "--ray", f"127.0.0.1:{free_port(socket.SOCK_STREAM)}")
+    assert (status, err.count("\n"), "cannot be reached" in err) == (1, 1, True)

@@ -115,6 +115,7 @@ def test_own_polygons_across_the_antimeridian_and_with_a_dock(tmp_path):
         "longitude,latitude,radius_m\n{lon},{lat},200\n",
         "\ufeffName;Latitude;Longitude;Radius (m)\r\nÅsgard;{lat_comma};{lon_comma};200\r\n;;;\r\n",
         'lat, lon, name\n\n"{lat}", {lon},"A, B"',
+        "sep=;\nPlatforms, May\n\nlon;lat\n{lon};{lat}\n",
         "X\tY\n{lon}\t{lat}\n",
         '{{"type":"Feature","properties":{{"radius_m":200}},"geometry":{{"type":"Point","coordinates":[{lon},{lat}]}}}}',
     ],
@@ -130,7 +131,7 @@ def test_structures_as_people_save_them(tmp_path, text):
 @pytest.mark.parametrize(
     ("option", "name", "text", "message"),
     [
-        ("structures", "a.csv", "1,2,3\n", "first line that names"),
+        ("structures", "a.csv", "1,2,3\n", "a line that names"),
         ("structures", "a.csv", "lon,lat\n1,2\n3,95\n", "line 3"),
         ("structures", "a.csv", "lon,lat\n3,5,54,2\n", "line 2 has more fields"),
         ("structures", "a.csv", "lon,lat,radius\n1,2,-5\n", "line 2"),

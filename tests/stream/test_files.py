@@ -6,6 +6,7 @@ import os
 import resource
 import shutil
 import time
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,7 @@ import pytest
 
 from lssdet_edge.cli import main
 from lssdet_edge.stream import watch
+from lssdet_edge.stream.log import ContactLog
 from tests.samples import write_scene
 from tests.stream.conftest import assert_contacts, health, logged, stop, until
 
@@ -210,3 +212,14 @@ def test_a_log_has_one_writer(start, lssdet, line):
 def test_bad_options_get_one_line(lssdet, arguments, message):
     status, _, err = lssdet("stream", *arguments, "--once")
     assert (status, err.count("\n"), message in err) == (1, 1, True)
+
+
+def test_a_log_of_format_1_opens_and_knows_its_contacts():
+    facts = {"source": "a.xtf", "class": "target", "score": 0.9, "box": [7, 84, 62, 186], "length_m": 25.3}
+    facts |= {"width_m": 12.9, "range_m": 8.4, "side": "starboard", "ping": 284, "time": "2013-09-10T21:13:41.960Z"}
+    point = {"type": "Point", "coordinates": [-68.828, 48.4457]}
+    stored = {"format": 1, "id": "cd4c68bcc18143da7fbd", "type": "Feature", "geometry": point, "properties": facts}
+    Path("log").write_text(json.dumps(stored) + "\n")
+    Path("log.done").write_text('{"format": 1, "source": "a.xtf", "key": "k"}\n')
+    with closing(ContactLog(Path("log"))) as log:
+        assert (log.add([(point["coordinates"], facts)]), log.is_done("a.xtf", "k"), logged()) == ([], True, [stored])

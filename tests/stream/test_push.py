@@ -108,7 +108,8 @@ sys.addaudithook(lambda event, _: events.append(event) if event.startswith("sock
 handlers = [signal.getsignal(number) for number in signal.valid_signals()]
 from lssdet_edge import Detector, Segmenter
 from lssdet_edge.cli import main
-Detector()("lssdet-demo/scene.tif"), Segmenter()({str(line)!r}), Segmenter().stream().finish()
+Detector()("lssdet-demo/scene.tif"), Detector()("lssdet-demo/ships.png")
+Segmenter()({str(line)!r}), Segmenter().stream().finish()
 logging.getLogger("lssdet_edge.backends").warning("not for a program that set up no logging")
 print("embedded", file=sys.stderr)
 assert handlers == [signal.getsignal(number) for number in signal.valid_signals()]
