@@ -48,9 +48,8 @@ def main():
     for name, samples in sets.items():
         figures = metrics.evaluate(samples, lambda sample: detector(sample.image)).summary(threshold)
         print(f"| {name} |", " | ".join("-" if value is None else f"{value:.1f}" for value in figures.values()), "|")
-    print(
-        f"\n{detector.backend} {detector.precision}, threshold {threshold}. {alarms} false alarms in {len(EMPTY)} empty tiles."
-    )
+    print(f"\n{detector.backend} {detector.precision}, threshold {threshold}.")
+    print(f"{alarms} false alarms in {len(EMPTY)} empty tiles.")
 
 
 if __name__ == "__main__":

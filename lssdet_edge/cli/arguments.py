@@ -11,7 +11,7 @@ from typing import Any
 from lssdet_edge import __version__
 from lssdet_edge.architectures import ALIASES, OPTIONS, SWITCHES, TASK_OF
 
-DATA = "a COCO file, a YOLO data.yaml, or a folder of COCO, VOC, YOLO, mask or LabelMe labels"
+DATA = "a COCO file, a YOLO data.yaml, or a folder of COCO, VOC, YOLO, GeoJSON, mask or LabelMe labels"
 MODEL = "a shipped name (lssdet-edge, lssdet, sonar-small, sonar-wreck), a bundle, or the folder of a training run"
 NOISES = ("gaussian", "poisson", "multiplicative", "salt")
 

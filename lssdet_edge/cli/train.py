@@ -13,7 +13,7 @@ from lssdet_edge.cli import say
 from lssdet_edge.errors import InputError
 from lssdet_edge.export.package import make_bundle
 from lssdet_edge.files import check_writable
-from lssdet_edge.train import labels
+from lssdet_edge.train import labels, team
 from lssdet_edge.train.loop import CHECKPOINT, train
 from lssdet_edge.train.recipe import Recipe
 from lssdet_edge.train.tasks import TASKS
@@ -40,9 +40,14 @@ def run(args: Namespace) -> int:
     for part in (data, validation):
         if not any(len(sample.xyxy) for sample in part.samples):
             raise InputError(f"{part.source}: has no labelled {'box' if task == 'detect' else 'target'}")
-    say(f"{data.source}: training on {len(data.samples)} images, validating on {len(validation.samples)} ({device})")
+    where = f"{device}, {team.size()} processes" if team.size() > 1 else device
+    if not team.rank():
+        say(f"{data.source}: training on {len(data.samples)} images, validating on {len(validation.samples)} ({where})")
 
-    network = train(recipe, data, validation, args.output, device)
+    with team.joined(device) as own:
+        network = train(recipe, data, validation, args.output, own)
+    if team.rank():
+        return 0
     say("Making the bundle")
     draft = Manifest(recipe.architecture, data.classes, recipe.tile, 0.5, list(recipe.without), task=task)
     draft = replace(
@@ -69,6 +74,8 @@ def _recipe(args: Namespace, start: Manifest | None) -> Recipe:
             raise InputError(f"--tile must be a multiple of {TILE_MULTIPLE}, not {tile}")
         if args.optimizer == "qpso" or args.pixel_size:
             raise InputError("--optimizer qpso and --pixel-size are for sonar models, such as dscnn-slim")
+    if args.optimizer == "qpso" and team.size() > 1:
+        raise InputError("--optimizer qpso runs in one process, and not under torchrun")
     options = (start.options if start else {}) | {name: value for name in OPTIONS if (value := getattr(args, name))}
     return Recipe(
         architecture,

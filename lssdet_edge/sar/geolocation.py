@@ -110,3 +110,12 @@ def ground_steps(locate: Locator, pixels: NDArray[np.floating]) -> tuple[NDArray
     """Each point's position (N, 2), and the metres east and north (N, 2, 2) of one pixel along x and one along y."""
     here, *beside = np.split(locate(np.concatenate([pixels, pixels + (1, 0), pixels + (0, 1)])), 3)
     return here, np.stack([geodesy.offset(here, each) for each in beside], 1)
+
+
+def pixels_of(locate: Locator, shape: tuple[int, int], lonlat: NDArray[np.float64]) -> NDArray[np.float64]:
+    """The inverse of a locator, by Newton's method from the middle of the scene."""
+    pixels = np.tile(np.divide(shape[::-1], 2), (len(lonlat), 1))
+    for _ in range(5):
+        here, steps = ground_steps(locate, pixels)
+        pixels += np.linalg.solve(steps.swapaxes(1, 2), geodesy.offset(here, lonlat)[..., None])[..., 0]
+    return pixels

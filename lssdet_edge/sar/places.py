@@ -54,7 +54,7 @@ class Structures:
 
 
 def read_polygons(file: Path) -> NDArray[np.object_]:
-    parts = shapely.get_parts(shapely.get_parts(_features(file)[0]))
+    parts = shapely.get_parts(shapely.get_parts(read_features(file)[0]))
     if not len(polygons := parts[shapely.get_type_id(parts) == shapely.GeometryType.POLYGON]):
         raise InputError(f"{file}: holds no polygon; a coastline drawn as lines does not say which side is land")
     # A ring across the antimeridian whose longitudes jump would go round the world.
@@ -65,7 +65,7 @@ def read_polygons(file: Path) -> NDArray[np.object_]:
     return polygons
 
 
-def _features(file: Path) -> tuple[NDArray[np.object_], list[Mapping[str, Any]]]:
+def read_features(file: Path) -> tuple[NDArray[np.object_], list[Mapping[str, Any]]]:
     """The geometries of a GeoJSON file or a shapefile, in WGS 84, and their properties."""
     check_readable(file)
     if file.suffix.lower() not in (".shp", ".geojson", ".json"):
@@ -107,7 +107,7 @@ def _reading(file: Path) -> Iterator[None]:
 
 
 def _points(file: Path) -> Iterator[tuple[float, ...]]:
-    for number, (geometry, properties) in enumerate(zip(*_features(file), strict=True), 1):
+    for number, (geometry, properties) in enumerate(zip(*read_features(file), strict=True), 1):
         if geometry.geom_type not in ("Point", "MultiPoint"):
             raise InputError(f"{file}: feature {number} is a {geometry.geom_type}; a structure is a point")
         radius = _field({_heading(key): value for key, value in properties.items()}, "radius")

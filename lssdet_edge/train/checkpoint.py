@@ -37,12 +37,13 @@ class State:
         packed = {name: value.cpu().contiguous() for name, value in tensors.items()}
         write_bytes(path, safetensors.torch.save(packed, {"lssdet": json.dumps(record)}))
 
-    def resume(self, path: Path) -> None:
+    def resume(self, path: Path, data: bytes) -> None:
+        """`data` is the file's, which this machine may not have."""
         try:
-            with safetensors.safe_open(path, "pt") as file:
-                record = json.loads(file.metadata()["lssdet"])
-                tensors = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
-        except (OSError, safetensors.SafetensorError, KeyError, TypeError, ValueError) as error:
+            tensors = safetensors.torch.load(data)
+            header = json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])
+            record = json.loads(header["__metadata__"]["lssdet"])
+        except (safetensors.SafetensorError, KeyError, TypeError, ValueError) as error:
             raise ModelError(f"{path}: not a readable checkpoint ({error}); train into another folder") from error
         if record["format"] > FORMAT:
             raise ModelError(f"{path}: checkpoint format {record['format']} needs a newer lssdet-edge")

@@ -15,6 +15,7 @@ from tqdm import tqdm
 from lssdet_edge.architectures import TASK_OF
 from lssdet_edge.errors import InputError
 from lssdet_edge.models.base import TileNetwork
+from lssdet_edge.train import team
 from lssdet_edge.train.checkpoint import State
 from lssdet_edge.train.curves import draw_curves
 from lssdet_edge.train.labels import Dataset
@@ -37,16 +38,17 @@ def train(recipe: Recipe, data: Dataset, validation: Dataset, folder: Path, devi
     average, best = copy.deepcopy(live).eval(), copy.deepcopy(live).eval()
     stepper: Stepper = Swarm(live, recipe) if recipe.particles else Backpropagation(live, task, recipe)
     networks = nn.ModuleDict({"live": live, "average": average, "best": best})
-    state = State(recipe.settings() | {"data": data.fingerprint()}, networks, stepper.optimisers)
-    checkpoint = folder / CHECKPOINT
-    if checkpoint.exists():
-        state.resume(checkpoint)
+    run = {"data": data.fingerprint(), "processes": team.size() if team.size() > 1 else None}
+    state = State(recipe.settings() | run, networks, stepper.optimisers)
+    checkpoint, first = folder / CHECKPOINT, team.rank() == 0
+    if (stored := team.from_first(checkpoint.read_bytes() if first and checkpoint.exists() else None)) is not None:
+        state.resume(checkpoint, stored)
 
     # Read once and now, so that a bad image stops the run before its first step.
     held_out = [replace(sample, image=sample.pixels()) for sample in validation.samples]
     min_area = smallest_contact(data.samples)
     batches = torch.utils.data.DataLoader(
-        task.batches(data.samples, recipe),
+        task.batches(data.samples, replace(recipe, seed=recipe.seed + (team.rank() << 33))),
         batch_size=None,
         sampler=range(state.step, recipe.steps),
         num_workers=min(torch.get_num_threads(), 12) if device.type == "cuda" else 0,
@@ -56,10 +58,15 @@ def train(recipe: Recipe, data: Dataset, validation: Dataset, folder: Path, devi
     losses: list[dict[str, Tensor]] = []
     saved = time.monotonic()
     status: dict[str, str] = {}
-    with tqdm(batches, initial=state.step, total=recipe.steps, unit="step", mininterval=1, smoothing=0.02) as bar:
+    with tqdm(
+        batches, initial=state.step, total=recipe.steps, unit="step", mininterval=1, smoothing=0.02, disable=not first
+    ) as bar:
         for tiles, targets in bar:
             losses.append(stepper(state.step, tiles.to(device), targets.to(device)))
             state.step += 1
+            if not first:
+                losses.clear()
+                continue
             torch._foreach_lerp_(average_tensors, live_tensors, max(10 / (state.step + 10), 1e-3))
 
             last = state.step == recipe.steps

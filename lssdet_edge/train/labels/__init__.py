@@ -1,4 +1,4 @@
-"""Finds and reads labels: COCO, VOC and YOLO for a detector, and masks or LabelMe for a segmenter."""
+"""Finds and reads labels: COCO, VOC, YOLO and GeoJSON for a detector, and masks or LabelMe for a segmenter."""
 
 from __future__ import annotations
 
@@ -9,9 +9,11 @@ from pathlib import Path
 from lssdet_edge.errors import InputError
 from lssdet_edge.files import files_in
 from lssdet_edge.sar.rasters import images_in
+from lssdet_edge.sar.safe import scenes_in
 from lssdet_edge.train.labels.coco import read_coco
 from lssdet_edge.train.labels.dataset import Dataset, Sample, read_lines
 from lssdet_edge.train.labels.masks import MASK_FOLDERS, read_masks
+from lssdet_edge.train.labels.scenes import read_scenes
 from lssdet_edge.train.labels.voc import annotation_files, read_voc
 from lssdet_edge.train.labels.yolo import folder_names, read_yaml, read_yolo
 
@@ -27,14 +29,14 @@ def load(path: Path, parts: Sequence[str], unit: str | None = None, task: str = 
     for part in parts:
         if dataset := load_part(path, part, unit, task):
             return dataset
-    if others := [part for part in SPELLINGS if part not in parts and load_part(path, part, task=task)]:
+    if others := [part for part in SPELLINGS if part not in parts and load_part(path, part, unit, task)]:
         raise InputError(f"{path}: has no {' or '.join(parts)} part, only {', '.join(others)}; name the labels to use")
-    return _with_unit(_whole(path) if task == "detect" else read_masks(path), unit)
+    return _with_unit(_whole(path, unit) if task == "detect" else read_masks(path), unit)
 
 
 def load_part(path: Path, part: str, unit: str | None = None, task: str = "detect") -> Dataset | None:
     for name in SPELLINGS[part]:
-        if dataset := (_part if task == "detect" else _mask_part)(path, name):
+        if dataset := _part(path, name, unit) if task == "detect" else _mask_part(path, name):
             return _with_unit(dataset, unit)
     return None
 
@@ -49,7 +51,7 @@ def _mask_part(path: Path, name: str) -> Dataset | None:
     return read_masks(path / name) if (path / name).is_dir() else None
 
 
-def _part(path: Path, name: str) -> Dataset | None:
+def _part(path: Path, name: str, unit: str | None) -> Dataset | None:
     if path.is_file():
         return read_yaml(path, name) if path.suffix.lower() in (".yaml", ".yml") else None
     for pattern in (f"{name}.json", f"annotations/{name}.json", f"annotations/instances_{name}*.json"):
@@ -65,14 +67,23 @@ def _part(path: Path, name: str) -> Dataset | None:
         return read_voc(path, [files[stem] for stem in stems], listing)
     if (folder := path / "images" / name).is_dir():
         return read_yolo(images_in(folder), folder_names(path), folder)
-    return _whole(path / name) if (path / name).is_dir() else None
+    return _whole(path / name, unit) if (path / name).is_dir() else None
 
 
-def _whole(path: Path) -> Dataset:
+def _whole(path: Path, unit: str | None) -> Dataset:
     if path.is_file():
+        if path.suffix.lower() == ".geojson":
+            return read_scenes([path], path, unit)
         if path.suffix.lower() != ".json":
-            raise InputError(f"{path}: give a COCO .json file, a data.yaml with train or val images, or a folder")
+            raise InputError(
+                f"{path}: give a COCO .json file, a .geojson file, a data.yaml with train or val images, or a folder"
+            )
         return read_coco(path)
+    # By their names, as a run's output may lie among other labels, and a SAFE product holds XML of its own.
+    if maps := files_in(path, (".geojson",)):
+        stems = {scene.with_suffix("") for scene in scenes_in(path)}
+        if sum(file.with_suffix("") in stems for file in maps) > len(stems) / 2:
+            return read_scenes(maps, path, unit)
     if files := annotation_files(path):
         return read_voc(path, files, path)
     coco = [file for file in files_in(path, (".json",)) if b'"annotations"' in file.read_bytes()]

@@ -36,10 +36,11 @@ class Sample:
     unit: str | None = None
     blobs: list[Strip] | None = None
     outlines: list[Floats] | None = None
+    title: str = ""  # of an image that is no file
 
     @property
     def name(self) -> str:
-        return self.image.name if isinstance(self.image, Path) else ""
+        return self.image.name if isinstance(self.image, Path) else self.title
 
     def pixels(self) -> NDArray[np.uint8]:
         with open_scene(self.image, self.unit, radar=self.blobs is None) as scene:

@@ -1,0 +1,50 @@
+"""Training in several processes under `torchrun`. Each takes its own batches, and all take the same steps."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
+from torch import Tensor, distributed
+
+
+def size() -> int:
+    return int(os.environ.get("WORLD_SIZE", "1"))
+
+
+def rank() -> int:
+    """Process 0 validates, reports and writes."""
+    return int(os.environ.get("RANK", "0")) if size() > 1 else 0
+
+
+@contextmanager
+def joined(device: torch.device) -> Iterator[torch.device]:
+    """Gives this process's own device."""
+    if size() == 1:
+        yield device
+        return
+    if device.type == "cuda":
+        torch.cuda.set_device(device := torch.device("cuda", int(os.environ["LOCAL_RANK"])))
+    distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
+    try:
+        yield device
+    finally:
+        distributed.destroy_process_group()
+
+
+def average(tensors: list[Tensor]) -> None:
+    """In place, and in one message, as the networks are small."""
+    if size() > 1:
+        distributed.all_reduce(flat := torch.cat([tensor.flatten() for tensor in tensors]))
+        for tensor, part in zip(tensors, (flat / size()).split([each.numel() for each in tensors]), strict=True):
+            tensor.copy_(part.view(tensor.shape))
+
+
+def from_first(data: bytes | None) -> bytes | None:
+    """Process 0's, since the others may be on machines that do not see its files."""
+    box = [data]
+    if size() > 1:
+        distributed.broadcast_object_list(box)
+    return box[0]
