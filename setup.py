@@ -37,6 +37,7 @@ class BuildWithNvcc(build_ext):
         target = Path(self.get_ext_fullpath(extension.name))
         target.parent.mkdir(parents=True, exist_ok=True)
         flags = ["-std=c++17", "-O3", "-shared", "-lineinfo", "--threads=0", "-cudart=static"]
+        flags += ["-Xfatbin=-compress-all"]  # line information for seven GPUs would otherwise take 10 MB
         flags += ["-Xcompiler=-fPIC,-fvisibility=hidden", "-Xlinker=--exclude-libs=ALL", *architecture_flags(NVCC)]
         self.spawn([NVCC, *flags, *(f"-I{path}" for path in includes), *extension.sources, "-o", str(target)])
 

@@ -127,11 +127,11 @@ class Link:
 
     def _utc(self, seconds: float) -> float:
         """The sonar's clock spaces the pings, whatever the network does to them. This computer's gives the date."""
-        error, elapsed = time.time() - seconds - self._offset, seconds - self._last
-        stepped = not 0 <= elapsed < SILENCE or error > 60  # one of the two was set
+        error, elapsed = time.monotonic() - seconds - self._offset, seconds - self._last
+        stepped = not 0 <= elapsed < SILENCE  # a new link, or the sonar started again
         self._offset += error if stepped else min(max(error, -SLEW * elapsed), SLEW * elapsed)
         self._last = seconds
-        return seconds + self._offset
+        return seconds + self._offset + time.time() - time.monotonic()
 
 
 class Pairer:
