@@ -1,9 +1,12 @@
-"""Writes the COCO file that the shipped detectors train on.
+"""Writes the COCO files that the shipped detectors train on.
 
-    python export/ship_labels.py DATA runs/ships.json
+    python export/ship_labels.py DATA runs/ships
 
-It is SSDD's training split with each ship's polygon, and three Sentinel-1 tiles with no ship. The polygons of test
-images are left out, and so are the other seven Sentinel-1 tiles, on which false alarms are counted.
+`real.json` is SSDD's training split with each ship's polygon, and three Sentinel-1 tiles with no ship. The polygons of
+test images are left out, and so are the other Sentinel-1 tiles, on which false alarms are counted.
+
+`mixed/` has the same, split as `lssdet train` would, with generated hulls added to its training part. SSDD's long ships
+are nearly all in port, and without these a long, evenly bright one on open sea is taken for land.
 """
 
 from __future__ import annotations
@@ -13,14 +16,17 @@ import sys
 from pathlib import Path
 
 import numpy as np
+from PIL import Image, ImageDraw, ImageFilter
 
-from lssdet_edge.files import write_bytes
+from lssdet_edge.files import replacing, write_bytes
 from lssdet_edge.runtime.boxes import iou
+from lssdet_edge.train.labels import load
 
+GENERATED, SIDE = 130, 512
 EMPTY_TILES = ("01_1_1.jpg", "01_1_2.jpg", "01_2_17.jpg")  # sea with a black border, sea, and an island
 
 
-def main(data: Path, output: Path) -> None:
+def real(data: Path) -> dict:
     labels = json.loads((data / "ssdd/train.json").read_bytes())
     drawn = json.loads((data / "ssdd/polygons.json").read_bytes())
     names = {image["id"]: image["file_name"] for image in drawn["images"]}
@@ -39,7 +45,56 @@ def main(data: Path, output: Path) -> None:
         image["file_name"] = str(data.absolute() / "ssdd/images" / image["file_name"])
     for name in EMPTY_TILES:
         labels["images"].append({"id": name, "file_name": str(data.absolute() / "ls_ssdd/images" / name)})
-    write_bytes(output, json.dumps(labels).encode())
+    return labels
+
+
+def generated(rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+    """A sea with one hull, blunt or pointed and smooth or speckled, and its outline."""
+    length, heading = (
+        np.exp(rng.uniform(np.log(50), np.log(420))),
+        rng.choice([0, np.pi / 2, *rng.uniform(0, np.pi, 4)]),
+    )
+    half = np.array([length, length / rng.uniform(4, 10) + 2]) / 2
+    powers = rng.choice([2, 3, 4, 8, 30]), rng.choice([2, 2, 4, 30])
+    turns = np.linspace(0, 2 * np.pi, 64, endpoint=False)
+    along, across = (
+        np.sign(wave) * np.abs(wave) ** (2 / power)
+        for wave, power in zip((np.cos(turns), np.sin(turns)), powers, strict=True)
+    )
+    outline = (along * half[0] + 1j * across * half[1]) * np.exp(1j * heading) + SIDE / 2 * (1 + 1j)
+    outline = np.column_stack([outline.real, outline.imag])
+    ImageDraw.Draw(hull := Image.new("L", (SIDE, SIDE))).polygon((outline - 0.5).ravel().tolist(), 255)
+    inside = np.asarray(hull.filter(ImageFilter.GaussianBlur(rng.uniform(0, 1.2)))) / 255
+
+    def speckle(looks: float) -> np.ndarray:
+        return rng.gamma(looks, 1 / looks, inside.shape)
+
+    echo = (rng.uniform(150, 330) * inside) ** 2 * speckle(rng.choice([1, 2, 3, 6, 30, 1000]))
+    return np.sqrt(rng.uniform(10, 45) ** 2 * speckle(rng.uniform(1, 8)) + echo).clip(0, 255).astype(np.uint8), outline
+
+
+def main(data: Path, folder: Path) -> None:
+    labels = real(data)
+    write_bytes(folder / "real.json", json.dumps(labels).encode())
+    held_out = {sample.name for sample in load(folder / "real.json", ()).split()[1].samples}
+    rng = np.random.default_rng(0)
+    for number in range(GENERATED):
+        image, outline = generated(rng)
+        with replacing(file := folder.absolute() / "mixed" / "hulls" / f"{number}.png") as partial:
+            Image.fromarray(image).save(partial, compress_level=1)
+        labels["images"].append({"id": file.name, "file_name": str(file)})
+        box = [*outline.min(0) - 0.75, *np.ptp(outline, axis=0) + 1.5]
+        labels["annotations"].append(
+            {"image_id": file.name, "category_id": 1, "bbox": box, "segmentation": [outline.ravel().tolist()]}
+        )
+    for part in ("train", "val"):
+        images = [image for image in labels["images"] if (Path(image["file_name"]).name in held_out) == (part == "val")]
+        ids = {image["id"] for image in images}
+        annotations = [entry for entry in labels["annotations"] if entry["image_id"] in ids]
+        write_bytes(
+            folder / "mixed" / f"{part}.json",
+            json.dumps(labels | {"images": images, "annotations": annotations}).encode(),
+        )
 
 
 if __name__ == "__main__":

@@ -102,7 +102,9 @@ def _by_speckle(sample: NDArray[np.float32], median: float, peak: float) -> str 
     if skew > 0.27:
         if 0.3 < spread / skew < 0.8 and spread < 0.7:
             return "amplitude"
-        return "power" if 0.95 < spread / skew < 1.8 and peak > median * (1 + 7 * spread) else None
+        return (
+            "power" if 0.95 < spread / skew < 1.8 and peak > median * min(np.exp(3 * spread), 1 + 7 * spread) else None
+        )
     # Resampling has hidden the looks. What is left is whether the spread and the level are usual for the unit.
     if (0.2 < spread < 0.3 and 0.05 < median < 0.7) or (0.08 < spread < 0.3 and 15 < median < 3000):
         return "amplitude"

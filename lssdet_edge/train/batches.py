@@ -27,8 +27,8 @@ MAX_PATCHES = 4  # along a side
 NEAR_TARGET = 0.8
 # The shares of patches that imitate another sensor, and that are turned or zoomed a little. The rest are only mirrored.
 FOREIGN, TURNED = 0.4, 0.3
-# From this share of the run on, most patches are as they were labelled, so that boxes take on the labellers' habits.
-CALM_FROM, CALM_FOREIGN, CALM_TURNED = 0.9, 0.35, 0.1
+# In the last tenth of a run, or these last steps, most patches are as labelled, so boxes take on the labellers' habits.
+CALM_STEPS, CALM_FOREIGN, CALM_TURNED = 3800, 0.35, 0.1
 SHORTEST = 4.0  # px: no zoom makes the chosen target shorter
 
 
@@ -60,7 +60,7 @@ class Batches(torch.utils.data.Dataset[tuple[Tensor, Tensor]]):
         rng = np.random.default_rng([self.seed, step])
         size = int(rng.choice(SIZES, p=SIZE_SHARES))
         count = max(2, round(self.batch * (NOMINAL_SIZE / size) ** 2))
-        calm = step >= CALM_FROM * self.steps
+        calm = step >= self.steps - max(self.steps // 10, CALM_STEPS)
         tiles, labels = zip(*(self._mosaic(size, calm, rng) for _ in range(count)), strict=True)
         targets = np.zeros((count, max(1, *map(len, labels)), 5), np.float32)
         for row, label in zip(targets, labels, strict=True):
