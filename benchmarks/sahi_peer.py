@@ -25,7 +25,7 @@ def compiled(folder, hint):
     return openvino.Core().compile_model(file, "CPU", {"PERFORMANCE_HINT": hint, "INFERENCE_PRECISION_HINT": "f32"})
 
 
-def seconds_a_tile(folder, hint, count=120):
+def seconds_a_tile(folder, hint, count=60):
     queue, tile = openvino.AsyncInferQueue(compiled(folder, hint)), np.zeros((1, 3, TILE, TILE), np.float32)
     for number in range(-10, count):
         if not number:

@@ -23,6 +23,15 @@ from rasterio.windows import Window
 
 HEIGHT, WIDTH = 16_000, 25_600
 TILE, OVERLAP = 608, 0.2
+# From the file to GeoJSON's text, with the model loaded, as the peer's is.
+LOADED = """
+import sys, time
+from lssdet_edge import Detector
+from lssdet_edge.runtime.writers import as_geojson
+detector, start = Detector(throughput=True), time.perf_counter()
+as_geojson({"scene": detector(sys.argv[1])})
+print(time.perf_counter() - start)
+"""
 
 
 def sources(data, kind):
@@ -60,6 +69,10 @@ def timed(*command):
     return time.perf_counter() - start, usage.ru_maxrss / 1024
 
 
+def printed(*command):
+    return float(subprocess.check_output([sys.executable, *map(str, command)]).split()[-1])
+
+
 def slices(height, width):
     return math.prod(math.ceil((side - TILE) / (TILE - int(TILE * OVERLAP))) + 1 for side in (height, width))
 
@@ -71,20 +84,39 @@ def main():
     args = parser.parse_args()
     args.folder.mkdir(exist_ok=True)
     scenes = {"crowded": 1, "crowded-tenth": 10, "open-sea": 1}
-    print("| Scene | Ships | Seconds | MB | YOLO26n alone, s | Speed-up | SAHI, s | SAHI, MB |\n" + "|---" * 8 + "|")
-    per_tile = float(subprocess.check_output([sys.executable, "-m", "benchmarks.sahi_peer", args.folder]).split()[-1])
+    headings = [
+        "Scene",
+        "Ships",
+        "YOLO26n, s",
+        "Command, s",
+        "Speed-up",
+        "MB",
+        "Loaded, s",
+        "Speed-up",
+        "SAHI, s",
+        "MB",
+    ]
+    print(f"| {' | '.join(headings)} |\n{'|---' * len(headings)}|")
     for name, share in scenes.items():
         shape = [round(side / share**0.5) for side in (HEIGHT, WIDTH)]
         scene, output = args.folder / f"{name}.tif", args.folder / f"{name}.geojson"
         if not scene.exists():
             build(scene, sources(Path(os.environ["LSSDET_DATA"]), name.removesuffix("-tenth")), *shape)
-        seconds, megabytes = map(
-            median, zip(*(timed("-m", "lssdet_edge", "detect", scene, "-o", output) for _ in range(3)), strict=True)
-        )
-        ships, yolo = len(json.loads(output.read_text())["features"]), per_tile * slices(*shape)
-        sahi = timed("-m", "benchmarks.sahi_peer", args.folder, scene) if args.sahi and share == 1 else (math.nan,) * 2
-        cells = [name, ships, f"{seconds:.1f}", f"{megabytes:.0f}", f"{yolo:.1f}", f"{yolo / seconds:.1f}"]
-        print("|", " | ".join(map(str, [*cells, *(f"{value:.0f}" for value in sahi)])), "|", flush=True)
+        # In turns, as a shared machine's speed drifts.
+        rounds = [
+            (
+                printed("-m", "benchmarks.sahi_peer", args.folder) * slices(*shape),
+                *timed("-m", "lssdet_edge", "detect", scene, "-o", output),
+                printed("-c", LOADED, scene),
+            )
+            for _ in range(3)
+        ]
+        yolo, seconds, megabytes, loaded = map(median, zip(*rounds, strict=True))
+        figures = [yolo, seconds, yolo / seconds, megabytes, loaded, yolo / loaded]
+        if args.sahi and share == 1:
+            figures += timed("-m", "benchmarks.sahi_peer", args.folder, scene)
+        ships = len(json.loads(output.read_text())["features"])
+        print(f"| {name} | {ships} | {' | '.join(f'{value:.1f}' for value in figures)} |", flush=True)
 
 
 if __name__ == "__main__":

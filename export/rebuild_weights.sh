@@ -7,9 +7,18 @@ cd "$(dirname "$0")/.."
 model=${1:?name a shipped model}
 data=${LSSDET_DATA:?name the folder that holds ssdd/, sdvd/ and klsg/}
 shift
+# Each stage starts from the one before. A finished one is not trained again.
+stage() { lssdet train "${@:2}" --model "$model" -o "runs/$model-$1"; }
 case $model in
-  lssdet-edge) recipe=("$data/ssdd/train.json" --steps 40000 --batch 16 --lr 4e-3) ;;
-  lssdet) recipe=("$data/ssdd/train.json" --steps 8000 --batch 8 --lr 3e-3) ;;
+  lssdet-edge)
+    python export/ship_labels.py "$data" runs/ships
+    stage 1 "$data/ssdd/train.json" --steps 40000 --lr 4e-3
+    stage 2 runs/ships/real.json --from "runs/$model-1" --steps 38000 --lr 3e-3
+    recipe=(runs/ships/mixed --from "runs/$model-2" --steps 3000 --lr 4e-4) ;;
+  lssdet)
+    python export/ship_labels.py "$data" runs/ships
+    stage 1 "$data/ssdd/train.json" --steps 8000 --batch 8 --lr 3e-3
+    recipe=(runs/ships/real.json --from "runs/$model-1" --steps 5500 --batch 8 --lr 1.5e-3) ;;
   sonar-small) recipe=("$data/sdvd" --steps 20000 --pixel-size 0.035) ;;
   sonar-wreck)
     if [ ! -d runs/wrecks ]; then

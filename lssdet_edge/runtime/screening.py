@@ -74,10 +74,12 @@ class Sheets:
         ]
 
 
-def spots(pixels: NDArray[np.uint8], windows: NDArray[np.integer], parts: NDArray[np.integer]) -> list[Cells | None]:
+def spots(
+    pixels: NDArray[np.uint8], windows: NDArray[np.integer], parts: NDArray[np.integer], cut_out: bool
+) -> list[Cells | None]:
     """What stands out in the own part of each window of some pixels. None where all of it must be searched."""
     parts = parts + windows[:, [0, 1, 0, 1]]
-    widest = (windows[0, 2] - windows[0, 0]) / 2 - 2 * SURROUNDINGS
+    widest = (windows[0, 2] - windows[0, 0]) / 2 - 2 * SURROUNDINGS if cut_out else -1
     bright = [np.flatnonzero(pixels[y1:y2, x1:x2].max(0) >= SATURATED) for x1, y1, x2, y2 in parts.tolist()]
     if sum(len(columns) > 0 and columns[-1] - columns[0] > widest for columns in bright) > CROWDED * len(windows):
         return [None] * len(windows)

@@ -55,6 +55,14 @@ class Search:
 
     def __call__(self, image: Pixels) -> Found:
         """Every target, best first."""
+        height, width = image.shape
+        if max(height, width) <= self.tile and not on_device(image):
+            image = pixels = image[0:height, 0:width]
+            if not self.skip_sea or pixels.max() >= sea.SATURATED:  # one tile, with nothing to decide or to join
+                ((boxes, shapes),) = self._run(pixels, np.array([[0, 0, width, height]]), np.zeros((1, 2), int))
+                if self.progress:
+                    self.progress(1, 1)
+                return Found(boxes.xyxy, boxes.scores, boxes.classes, shapes, TileCounts(1))
         windows = grid(image.shape, self.tile)
         flat = windows.reshape(-1, 4)
         wanted = ~self.inland(flat) if self.inland else np.ones(len(flat), bool)
@@ -76,7 +84,7 @@ class Search:
         self, image: Pixels, windows: NDArray[np.integer], wanted: NDArray[np.bool_]
     ) -> Iterator[tuple[int, tuple[Boxes, Floats]]]:
         flat, parts = windows.reshape(-1, 4), own_parts(windows).reshape(-1, 4)
-        done = int((~wanted).sum())
+        done, cut_out = int((~wanted).sum()), len(flat) > MANY_TILES
 
         if on_device(image):
             yield from enumerate(self._run(image, flat, flat[:, :2]))
@@ -86,14 +94,14 @@ class Search:
             if not self.skip_sea:
                 return block, [None] * len(block.numbers)
             inside = flat[block.numbers] - (block.left, block.top) * 2
-            return block, screening.spots(block.pixels, inside, parts[block.numbers])
+            return block, screening.spots(block.pixels, inside, parts[block.numbers], cut_out)
 
         ready = (
             screened(block) for block in blocks(image, windows, wanted.reshape(windows.shape[:2]), self.block_tiles)
         )
         with closing(prefetched(ready, 2) if self.read_ahead and len(flat) > 1 else ready) as queue:
             for block, spots in queue:
-                for index, found in self._block(block, flat[block.numbers], spots, len(flat) > MANY_TILES).items():
+                for index, found in self._block(block, flat[block.numbers], spots, cut_out).items():
                     yield int(block.numbers[index]), found
                 done += len(block.numbers)
                 if self.progress:
