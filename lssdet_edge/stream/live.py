@@ -48,6 +48,7 @@ class Live:
 
     def run(self, stop: threading.Event, once: bool) -> None:
         """Until `stop` is set or, with `once`, until the pings end."""
+        self._recover()  # first, or fixes would wait in the socket meanwhile, and then pass for fresh
         work: list[Callable[[threading.Event], None]] = [
             omniscan.Link(side, address, self._sonar.reach, self._health, self._receive).run
             for side, address in self._links.items()
@@ -58,7 +59,6 @@ class Live:
             )
         else:
             log.warning("without --nav, contacts will have no position")
-        self._recover()
         hang_up = threading.Event()
         threads = [threading.Thread(target=self._guarded, args=(each, hang_up), daemon=True) for each in work]
         for thread in threads:

@@ -10,11 +10,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lssdet_edge.runtime.boxes import Floats, area
-from lssdet_edge.train.labels import Sample
+from lssdet_edge.train.labels.dataset import MIN_VISIBLE, Sample
 
 Image = NDArray[np.uint8]
 
-MIN_VISIBLE = 0.3
 # People draw a box a little outside a hull whatever its size, so this much of it, in pixels, does not zoom.
 MARGIN = 0.3 * np.array([-1, -1, 1, 1])
 

@@ -18,6 +18,7 @@ from lssdet_edge.runtime.boxes import Floats
 from lssdet_edge.sar.scene import open_scene
 from lssdet_edge.sonar.strips import Strip, paint
 
+MIN_VISIBLE = 0.3  # of a target that an edge cuts, for it to stay one
 VALIDATION_SHARE = 10  # one image in this many
 
 

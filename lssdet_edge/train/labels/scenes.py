@@ -17,10 +17,9 @@ from lssdet_edge.sar.geolocation import pixels_of
 from lssdet_edge.sar.places import read_features
 from lssdet_edge.sar.safe import scenes_in
 from lssdet_edge.sar.scene import Scene, open_scene
-from lssdet_edge.train.labels.dataset import Dataset, Label, Sample, assemble, box, numbers
+from lssdet_edge.train.labels.dataset import MIN_VISIBLE, Dataset, Label, Sample, assemble, box, numbers
 
 SIDE = 800  # of a piece, at most
-MIN_VISIBLE = 0.3  # of a target that the edge of a piece cuts
 FEWEST_EMPTY = 8  # pieces with no target that a scene gives; it gives as many as it has with one
 CLASS_KEYS = ("class", "label", "category")
 
