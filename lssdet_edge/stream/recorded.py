@@ -60,7 +60,8 @@ class Recorded:
         """A file that cannot be read is counted, and tried again only when it changes."""
         settle = 2.0 if self._reading.settle is None else self._reading.settle
         name_of = functools.partial(_name, path)
-        watched = Folder(path, settle, lambda file, mark: self._is_done(name_of(file), mark))
+        failed: set[tuple[Path, str]] = set()  # through no fault of their own, so the next run tries them again
+        watched = Folder(path, settle, lambda file, mark: (file, mark) in failed or self._is_done(name_of(file), mark))
         deadline = time.monotonic() + 2 * settle + 1
         while not self._stop.is_set():
             started, (ready, waiting) = time.monotonic(), watched.look()
@@ -77,7 +78,10 @@ class Recorded:
                 except Exception as error:  # whatever one file does, it must not stop every run that follows
                     log.warning("skipped %s", error if isinstance(error, InputError) else f"{file}: {error!r}")
                     self._health.count("bad_files")
-                    self._outputs.log.mark_done(name_of(file), self._key(mark))
+                    if isinstance(error, InputError):
+                        self._outputs.log.mark_done(name_of(file), self._key(mark))
+                    else:
+                        failed.add((file, mark))
             self._health.state, self._health.backlog = "watching", len(waiting)
             if self._reading.once and (not waiting or started > deadline):
                 for file in waiting:

@@ -8,10 +8,12 @@ import shutil
 import time
 from contextlib import closing
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
 
+from lssdet_edge import Detector
 from lssdet_edge.cli import main
 from lssdet_edge.stream import watch
 from lssdet_edge.stream.log import ContactLog
@@ -56,6 +58,15 @@ def test_a_folder_of_both_kinds_with_copies_and_corrupt_files(lssdet, line, expe
     Path("log").unlink()
     lssdet("stream", "in", *ONCE)
     assert len(logged()) == 2 * ships + 2 * len(expected)
+
+
+def test_a_good_file_that_met_a_passing_fault_is_read_by_the_next_run(lssdet, monkeypatch):
+    ships = len(write_scene(Path("in/a.png")))
+    with monkeypatch.context() as patch:
+        patch.setattr(Detector, "__call__", Mock(side_effect=MemoryError))
+        assert (lssdet("stream", "in", *ONCE, "--health", "health")[0], health()["bad_files"]) == (0, 1)
+    lssdet("stream", "in", *ONCE)
+    assert len(logged()) == ships
 
 
 def test_a_file_that_is_being_copied_is_not_read_early(start, line, expected):
