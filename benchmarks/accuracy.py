@@ -7,17 +7,19 @@ It scores SSDD's test split, once for a model that is to be shipped. `--validati
 
 import argparse
 import os
+import zipfile
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
+from export.ship_labels import EMPTY_TILES
 from lssdet_edge import Detector
+from lssdet_edge.runtime.boxes import intersection
 from lssdet_edge.train import labels, metrics
 
-# The LS-SSDD tiles with no ship that no shipped model trained on.
-EMPTY = [f"01_1_{number}.jpg" for number in range(3, 8)]
+THRESHOLDS = (0.3, 0.35, 0.4, 0.45, 0.5, 0.55)
 
 
 def shifted(sample, shift, rng):
@@ -26,6 +28,38 @@ def shifted(sample, shift, rng):
         return replace(sample, image=np.asarray(Image.fromarray(image).reduce(2)), xyxy=sample.xyxy / 2)
     gain = {"Doubled gain": 2, "Halved gain": 0.5}.get(shift) or np.sqrt(rng.gamma(4, 1 / 4, image.shape))
     return replace(sample, image=(image * np.float32(gain)).round().clip(0, 255).astype(np.uint8))
+
+
+def false_alarms(detector, data, samples):
+    """By kind of background: its area in tiles, and the scores of what is found there."""
+
+    def of(sets):
+        area, scores = 0, []
+        for image, labelled in sets:
+            found = detector(image)
+            area += np.prod(found.shape) / detector.tile**2
+            scores += found.scores[~intersection(found.xyxy[:, None], labelled).any(1)].tolist()
+        return area, np.array(scores)
+
+    nothing, land = np.empty((0, 4)), zipfile.ZipFile(data / "ssdd/sea_land_masks.zip")
+    masks = {Path(name).stem: name for name in land.namelist()}
+    inshore = [np.ptp(np.asarray(Image.open(land.open(masks[each.image.stem])))) > 0 for each in samples]
+    tiles = [each for each in labels.load(data / "ls_ssdd", ()).samples if each.name not in EMPTY_TILES]
+    rng = np.random.default_rng(0)
+    return {
+        "Sentinel-1 sea": of((each.image, each.xyxy) for each in tiles),
+        "SSDD sea": of((each.image, each.xyxy) for each, port in zip(samples, inshore, strict=True) if not port),
+        "SSDD inshore": of((each.image, each.xyxy) for each, port in zip(samples, inshore, strict=True) if port),
+        "Generated rough sea": of((rough_sea(rng), nothing) for _ in range(100)),
+    }
+
+
+def rough_sea(rng):
+    """K-distributed clutter, which training did not imitate."""
+    shape, looks, grain = rng.uniform(3, 20), rng.uniform(1, 5), rng.integers(2, 9)
+    texture = Image.fromarray(rng.gamma(shape, 1 / shape, (608 // grain,) * 2).astype(np.float32)).resize((608, 608), 2)
+    power = np.asarray(texture) * rng.gamma(looks, 1 / looks, (608, 608))
+    return (rng.uniform(20, 60) * np.sqrt(power)).clip(0, 255).astype(np.uint8)
 
 
 def main():
@@ -41,15 +75,24 @@ def main():
     for shift in ("Half resolution", "Doubled gain", "Halved gain", "4-look speckle"):
         sets[shift] = [shifted(sample, shift, rng) for sample in sets["All"]]
 
-    detector = Detector(args.model)
-    alarms = sum(len(detector(data / "ls_ssdd/images" / name)) for name in EMPTY)
-    threshold, detector.conf = detector.conf, metrics.SCORE_FLOOR
+    threshold = (detector := Detector(args.model)).conf
+    detector.conf = metrics.SCORE_FLOOR
+    results = {name: metrics.evaluate(samples, lambda each: detector(each.image)) for name, samples in sets.items()}
+    alone = Detector(args.model, conf=detector.conf, refine=False)
+    results["All, with no refiner"] = metrics.evaluate(sets["All"], lambda each: alone(each.image))
     print("| Images | AP | AP50 | AP75 | Small | Medium | Large | Precision | Recall |\n" + "|---" * 9 + "|")
-    for name, samples in sets.items():
-        figures = metrics.evaluate(samples, lambda sample: detector(sample.image)).summary(threshold)
-        print(f"| {name} |", " | ".join("-" if value is None else f"{value:.1f}" for value in figures.values()), "|")
-    print(f"\n{detector.backend} {detector.precision}, threshold {threshold}.")
-    print(f"{alarms} false alarms in {len(EMPTY)} empty tiles.")
+    for name, result in results.items():
+        figures = result.summary(threshold).values()
+        print(f"| {name} |", " | ".join("-" if value is None else f"{value:.1f}" for value in figures), "|")
+    print(f"\n{detector.backend} {detector.precision}, threshold {threshold}. False alarms in 100 tiles:\n")
+
+    alarms = false_alarms(detector, data, sets["All"])
+    headings = [f"{name}, {area:.0f} tiles" for name, (area, _) in alarms.items()]
+    print(f"| Threshold | Recall | At half resolution | {' | '.join(headings)} |\n" + "|---" * (3 + len(alarms)) + "|")
+    for level in sorted({*THRESHOLDS, threshold}):
+        figures = [results[name].recall(level) for name in ("All", "Half resolution")]
+        figures += [100 * (scores >= level).sum() / area for area, scores in alarms.values()]
+        print(f"| {level} |", " | ".join(f"{value:.1f}" for value in figures), "|")
 
 
 if __name__ == "__main__":

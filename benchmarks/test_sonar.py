@@ -9,13 +9,13 @@ from pathlib import Path
 
 import pytest
 
+from benchmarks.inputs import write_survey
 from lssdet_edge import Segmenter
 from lssdet_edge.backends import BACKENDS
 from lssdet_edge.export.capture import to_onnx
 from lssdet_edge.export.lower import lower
 from lssdet_edge.export.quantise import quantise
 from lssdet_edge.export.simplify import simplify
-from lssdet_edge.sonar import synthetic_xtf as xtf
 from lssdet_edge.sonar.synthetic import generate
 from tests.ops.checks import untrained
 
@@ -54,19 +54,6 @@ def test_real_line_of_52_seconds(benchmark, model, threads):
         pytest.skip("LSSDET_DATA does not name the folder of real data")
     benchmark.group = "lines"
     assert benchmark(Segmenter(model, threads=threads), path).pings.used == 461
-
-
-def write_survey(path, seconds):
-    """A towed survey: 50 m of range a side in 2048 samples, 15 pings a second, and 4 knots."""
-    seabed = generate(2000, 1400)[0][::4] * 100.0
-    sides = [xtf.echo(row, 0.035, 7, 50, 2048).astype("<u2") for row in seabed]
-    with path.open("wb") as file:
-        file.write(xtf.file_header([{"TypeOfChannel": side, "BytesPerSample": 2} for side in (1, 2)]))
-        for number in range(15 * seconds):
-            echoes = sides[(number + 99) % len(sides)][::-1], sides[number % len(sides)]
-            channels = [({"ChannelNumber": index, "SlantRange": 50}, samples) for index, samples in enumerate(echoes)]
-            file.write(xtf.packet(xtf.navigation(number, number / 15, 4 * xtf.KNOT, 30, 7), channels))
-    return path
 
 
 @each_model

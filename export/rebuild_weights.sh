@@ -9,16 +9,21 @@ data=${LSSDET_DATA:?name the folder that holds ssdd/, sdvd/ and klsg/}
 shift
 # Each stage starts from the one before. A finished one is not trained again.
 stage() { lssdet train "${@:2}" --model "$model" -o "runs/$model-$1"; }
+refiner=(--only refiner --steps 12000 --lr 4e-3)
 case $model in
   lssdet-edge)
     python export/ship_labels.py "$data" runs/ships
     stage 1 "$data/ssdd/train.json" --steps 40000 --lr 4e-3
     stage 2 runs/ships/real.json --from "runs/$model-1" --steps 38000 --lr 3e-3
-    recipe=(runs/ships/mixed --from "runs/$model-2" --steps 3000 --lr 4e-4) ;;
+    stage 3 runs/ships/mixed --from "runs/$model-2" --steps 3000 --lr 4e-4
+    stage 4 runs/ships/mixed --from "runs/$model-3" --steps 12000 --lr 1.2e-3
+    recipe=(runs/ships/mixed --from "runs/$model-4" "${refiner[@]}") ;;
   lssdet)
     python export/ship_labels.py "$data" runs/ships
     stage 1 "$data/ssdd/train.json" --steps 8000 --batch 8 --lr 3e-3
-    recipe=(runs/ships/real.json --from "runs/$model-1" --steps 5500 --batch 8 --lr 1.5e-3) ;;
+    stage 2 runs/ships/real.json --from "runs/$model-1" --steps 5500 --batch 8 --lr 1.5e-3
+    stage 3 runs/ships/mixed --from "runs/$model-2" --steps 6500 --batch 8 --lr 1.5e-3 --teacher lssdet-edge
+    recipe=(runs/ships/mixed --from "runs/$model-3" "${refiner[@]}") ;;
   sonar-small) recipe=("$data/sdvd" --steps 20000 --pixel-size 0.035) ;;
   sonar-wreck)
     if [ ! -d runs/wrecks ]; then
@@ -31,5 +36,5 @@ case $model in
 esac
 lssdet train "${recipe[@]}" --model "$model" -o "runs/$model" "$@"
 mkdir -p "lssdet_edge/weights/$model"
-rm -f "lssdet_edge/weights/$model"/*.onnx
+rm -f "lssdet_edge/weights/$model"/*.{onnx,safetensors}
 cp "runs/$model/model"/* "lssdet_edge/weights/$model/"

@@ -32,7 +32,7 @@ __all__ = [
     "Segmentation",
     "Segmenter",
 ]
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 # ONNX Runtime reports to its maker unless this is set before it loads.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")

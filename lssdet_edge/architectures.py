@@ -12,6 +12,9 @@ ALIASES = {"sonar-small": "dscnn-slim", "sonar-wreck": "dscnn-slim"}
 
 TILE_MULTIPLE = 32  # the coarsest stride of any of them
 
+# Either detector's second network, which is trained after it, and the side of its input.
+REFINER, VIEW = "refiner", 32
+
 PREPROCESSING = ("gaussian", "enhancement")
 # What each can go without.
 SWITCHES = {

@@ -4,20 +4,23 @@ from __future__ import annotations
 
 import hashlib
 import json
+import math
 import os
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from lssdet_edge.errors import ModelError
 from lssdet_edge.files import write_bytes
 
-FORMAT = 2  # format 1 lacks the last three fields of the manifest, and the captured graph
+FORMAT = 3  # format 2 has no refiner or chip graph; format 1 also lacks three fields and the captured graph
 SHIPPED = Path(__file__).parent / "weights"
 MANIFEST = "manifest.json"
 WEIGHTS, GOLDEN, GRAPH = "weights.safetensors", "golden.safetensors", "{}.onnx"
 CAPTURED = "captured.safetensors"
+REFINER_GRAPH, REFINER_WEIGHTS = "refiner.onnx", "refiner.safetensors"
+CHIP, CHIP_PREFIX = 256, "chip."  # the tile of a second graph, for small images, and how its files' names start
 LOST_AT_SEA = "lost_in_plain_sea"  # a validation figure: the targets that `sar.sea` would pass over
 INPUT = "uint8 grey amplitude; the graph scales it"
 
@@ -36,12 +39,26 @@ class Manifest:
     pixel_size: float | None = None  # metres on the ground, of the images that a segmenter learnt from
     min_area: int | None = None  # pixels, of a segmenter's smallest contact
 
+    def __post_init__(self) -> None:
+        """People edit this file, and no checksum covers it."""
+        faults = {
+            "threshold": not 0 < self.threshold <= 1,
+            "tile": self.tile not in range(32, 4097) or not isinstance(self.tile, int),
+            "classes": not self.classes or self.classes != [str(name) for name in self.classes],
+            "pixel_size": self.pixel_size is not None and not 0 < self.pixel_size < 100,
+            "min_area": self.min_area is not None and not 0 <= self.min_area < math.inf,
+            "validation": not isinstance(self.validation, dict),
+        }
+        if name := next(filter(faults.get, faults), None):
+            raise ValueError(f"{name} cannot be {getattr(self, name)}")
+
 
 @dataclass(frozen=True)
 class Bundle:
     folder: Path
     manifest: Manifest
     checksums: dict[str, str]
+    held: dict[str, bytes] = field(default_factory=dict, repr=False)  # files that were read already
 
     @classmethod
     def open(cls, model: str | os.PathLike[str]) -> Bundle:
@@ -56,7 +73,7 @@ class Bundle:
             record = json.loads((folder / MANIFEST).read_bytes())
             version = record.pop("format")
             if version <= FORMAT:
-                checksums = record.pop("sha256")
+                checksums = dict(record.pop("sha256"))
                 return cls(folder, Manifest(**record), checksums)
         except (OSError, ValueError, KeyError, TypeError, AttributeError) as error:
             raise ModelError(f"{folder / MANIFEST}: damaged ({error!r})") from error
@@ -71,7 +88,16 @@ class Bundle:
     def precisions(self) -> list[str]:
         return [precision for precision in ("fp32", "int8") if GRAPH.format(precision) in self.checksums]
 
+    def for_chips(self) -> Bundle:
+        """The graph with the small tile, if any, as a bundle of its own, which no longer needs the folder."""
+        names = {name.removeprefix(CHIP_PREFIX): name for name in self.checksums if name.startswith(CHIP_PREFIX)}
+        checksums = {short: self.checksums[name] for short, name in names.items()}
+        held = {short: self.read(name) for short, name in names.items()}
+        return Bundle(self.folder, replace(self.manifest, tile=CHIP), checksums, held)
+
     def read(self, name: str) -> bytes:
+        if name in self.held:
+            return self.held[name]
         path = self.folder / name
         try:
             data = path.read_bytes()

@@ -11,6 +11,13 @@ if "PYTEST_XDIST_WORKER" in os.environ:  # each worker has one core, on which to
     os.environ.setdefault("OMP_NUM_THREADS", "1")
 
 
+@pytest.fixture(scope="session", autouse=True)
+def _own_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("LSSDET_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
 @pytest.fixture(scope="session")
 def data():
     folder = Path(os.environ.get("LSSDET_DATA", "/nonexistent"))

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import importlib
 import sys
+from contextlib import suppress
 from types import ModuleType
 from typing import Any
 
@@ -12,6 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lssdet_edge.backends.base import CpuBackend, Outputs, Runner, onnx_files
+from lssdet_edge.backends.cache import Entry
+from lssdet_edge.errors import OutputError
 
 CONVERTER = "openvino.tools.ovc"
 
@@ -34,11 +37,9 @@ def import_openvino() -> ModuleType:
 class OpenVino(CpuBackend):
     name = "openvino"
     files = onnx_files("int8", "fp32")
+    cached = True
 
     def _runners(self, graph: bytes, count: int, threads: int) -> list[Runner]:
-        core = import_openvino().Core()
-        model = core.read_model(graph)
-        model.reshape([1, 1, self.tile, self.tile])
         # Left to itself OpenVINO uses 16-bit floats where the CPU has them, which moves boxes by whole pixels.
         config = {
             "INFERENCE_PRECISION_HINT": "f32",
@@ -48,8 +49,24 @@ class OpenVino(CpuBackend):
         sharing = (
             {"NUM_STREAMS": count, "ENABLE_HYPER_THREADING": True} if count > 1 else {"PERFORMANCE_HINT": "LATENCY"}
         )
-        compiled = core.compile_model(model, "CPU", config | sharing)
+        compiled = self._compiled(graph, config | sharing)
         return [functools.partial(_infer, compiled.create_infer_request()) for _ in range(count)]
+
+    def _compiled(self, graph: bytes, config: dict[str, Any]) -> Any:
+        """Compiling is half of a short command's time, so the result is kept."""
+        core = (openvino := import_openvino()).Core()
+        processor = [core.get_property("CPU", name) for name in ("FULL_DEVICE_NAME", "OPTIMIZATION_CAPABILITIES")]
+        entry = Entry.of(graph, (openvino.__version__, processor, self.tile, config), ".openvino")
+        if stored := entry.read():
+            with suppress(RuntimeError):
+                return core.import_model(stored, "CPU", config)
+        model = core.read_model(graph)
+        model.reshape([1, 1, self.tile, self.tile])
+        compiled = core.compile_model(model, "CPU", config)
+        if self.cached:
+            with suppress(OutputError, OSError):
+                entry.write(compiled.export_model().getvalue())
+        return compiled
 
 
 def _infer(request: Any, tile: NDArray[np.uint8]) -> Outputs:

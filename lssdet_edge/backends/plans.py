@@ -7,20 +7,17 @@ from __future__ import annotations
 
 import ctypes
 import functools
-import hashlib
 import importlib
 import importlib.util
 import logging
-import os
 import sys
 import time
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from lssdet_edge.backends.cache import Entry
 from lssdet_edge.errors import BackendError, ExportError, OutputError
-from lssdet_edge.files import write_bytes
 
 log = logging.getLogger(__name__)
 
@@ -130,21 +127,18 @@ def _monitor(trt: ModuleType) -> Any:
 
 
 def cached(graph: bytes, settings: object, build: Callable[[], bytes], load: Callable[[bytes], Any]) -> Any:
-    """What `load` makes of the plan for this graph and these settings. A file is its plan's SHA-256, and the plan."""
-    folder = os.environ.get("LSSDET_CACHE") or Path(
-        os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "lssdet-edge"
+    """What `load` makes of the plan for this graph and these settings."""
+    entry = Entry.of(graph, settings, ".plan")
+    if (stored := entry.read()) and (engine := load(stored)) is not None:
+        return engine
+    log.warning(
+        "building a TensorRT plan for this GPU, which can take minutes; it will be kept in %s", entry.path.parent
     )
-    path = Path(folder, f"{hashlib.sha256(graph + repr(settings).encode()).hexdigest()[:32]}.plan")
-    if os.access(path, os.R_OK):
-        stored = path.read_bytes()
-        if hashlib.sha256(stored[32:]).digest() == stored[:32] and (engine := load(stored[32:])) is not None:
-            return engine
-    log.warning("building a TensorRT plan for this GPU, which can take minutes; it will be kept in %s", folder)
     plan = build()
     if (engine := load(plan)) is None:
         raise BackendError("TensorRT could not load the plan that it built, for the reason that it printed above")
     try:
-        write_bytes(path, hashlib.sha256(plan).digest() + plan)
+        entry.write(plan)
     except OutputError as error:
         log.warning("%s; set LSSDET_CACHE to a folder that can keep the plan", error)
     return engine

@@ -110,7 +110,10 @@ def parser() -> argparse.ArgumentParser:
         help="the architecture (default: that of --from; dscnn-slim with a sonar option; else lssdet-edge)",
     )
     add("--from", dest="start", metavar="MODEL", help="fine-tune this model")
-    add("--only", action="append", metavar="PART", help="train only this part, such as head; may be repeated")
+    add("--teacher", metavar="MODEL", help="a trained detector to imitate, which shortens a run")
+    add(
+        "--only", action="append", metavar="PART", help="train only this part, such as head or refiner; may be repeated"
+    )
     switches = list(dict.fromkeys(name for names in SWITCHES.values() for name in names))
     add("--without", action="append", choices=switches, help="leave out of lssdet, or of a sonar model's preprocessing")
     for name, choices in OPTIONS.items():
@@ -121,7 +124,7 @@ def parser() -> argparse.ArgumentParser:
     add("--particles", type=_within(int, 3, 1024), default=16, help="QPSO's swarm (default: %(default)s)")
     _add_pixel_size(add, "of the sonar images; the model needs it to read XTF")
     add("--val", type=Path, help="validation labels (default: the set's val part, or a tenth of the images)")
-    add("--steps", type=_within(int, 1, 10**8), help="default: 40000 for ships, 8000 for sonar; a quarter with --from")
+    add("--steps", type=_within(int, 1, 10**8), help="default: 40000 for ships, 8000 for sonar; fewer with --from")
     add(
         "--batch",
         type=_within(int, 1, 4096),
@@ -132,6 +135,7 @@ def parser() -> argparse.ArgumentParser:
         type=_within(float, 1e-6, 1),
         help="peak rate (default: 0.004 for ships, 0.006 for sonar; a quarter with --from)",
     )
+    add("--conf", type=_within(float, 0.001, 1), help="the model's threshold (default: by the validation images)")
     add("--seed", type=_within(int, 0, 2**32), default=0, help="default: %(default)s")
     add(
         "--tile",

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib.util
+import itertools
 import json
 import platform
 from argparse import Namespace
@@ -64,14 +65,15 @@ def _examine(model: str, usable: list[str]) -> dict[str, Any]:
         bundle = Bundle.open(model)
         for file in bundle.checksums:
             bundle.read(file)
-        for name in usable:
+        for (part, suffix), name in itertools.product(((bundle, ""), (bundle.for_chips(), " chips")), usable):
             for precision, file in backends.BACKENDS[name].files.items():
                 try:
-                    if file in bundle.checksums:
-                        backends.load(bundle, name, precision)
-                        golden[f"{name} {precision}"] = "passes"
+                    if file in part.checksums and (part is bundle or name == backends.OpenVino.name):
+                        backends.load(part, name, precision)
+                        golden[f"{name} {precision}{suffix}"] = "passes"
                 except BackendError as error:
-                    golden[f"{name} {precision}"] = str(error).removeprefix(f"{bundle.folder}: {name} {precision} ")
+                    fault = str(error).removeprefix(f"{bundle.folder}: {name} {precision} ")
+                    golden[f"{name} {precision}{suffix}"] = fault
     except ModelError as error:
         return {"ok": False, "refused": str(error)}
     return {"ok": set(golden.values()) == {"passes"}, "golden": golden}

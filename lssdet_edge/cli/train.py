@@ -4,48 +4,52 @@ from __future__ import annotations
 
 from argparse import Namespace
 from dataclasses import replace
+from pathlib import Path
 
 import torch
 
-from lssdet_edge.architectures import ALIASES, OPTIONS, TASK_OF, TILE_MULTIPLE
+from lssdet_edge import models
+from lssdet_edge.architectures import ALIASES, OPTIONS, REFINER, TASK_OF, TILE_MULTIPLE
 from lssdet_edge.bundle import Bundle, Manifest
 from lssdet_edge.cli import say
 from lssdet_edge.errors import InputError
-from lssdet_edge.export.package import make_bundle
+from lssdet_edge.export.package import REFINED, make_bundle
 from lssdet_edge.files import check_writable
 from lssdet_edge.train import labels, team
+from lssdet_edge.train.checkpoint import planned_steps
 from lssdet_edge.train.loop import CHECKPOINT, train
 from lssdet_edge.train.recipe import Recipe
 from lssdet_edge.train.tasks import TASKS
 
 FINE_TUNING = 0.25  # of the steps and the rate of a run from scratch
+STEPS_AN_IMAGE, FEWEST_STEPS = 30, 600  # of fine-tuning a detector, which a small set cuts short
 
 
 def run(args: Namespace) -> int:
     start = Bundle.open(args.start).manifest if args.start else None
     recipe = _recipe(args, start)
-    task = TASK_OF[recipe.architecture]
+    task = recipe.task
     device = _device(args.device)
     check_writable(args.output / CHECKPOINT)
     torch.set_flush_denormal(True)  # gradients of confident cells sink to denormals, which CPUs are slow at
     if args.threads:
         torch.set_num_threads(args.threads)
 
-    data = labels.load(args.data, ("train",), args.unit, task)
-    if args.val:
-        validation: labels.Dataset | None = labels.load(args.val, ("val",), args.unit, task)
-    else:
-        validation = labels.load_part(args.data, "val", args.unit, task)
-    data, validation = (data, validation.numbered_like(data.classes)) if validation else data.split()
-    for part in (data, validation):
-        if not any(len(sample.xyxy) for sample in part.samples):
-            raise InputError(f"{part.source}: has no labelled {'box' if task == 'detect' else 'target'}")
+    data, validation = _labels(args, task)
+    if start and args.only == [REFINER]:  # its network stays, and so do its classes
+        data, validation = data.numbered_like(start.classes), validation.numbered_like(start.classes)
     where = f"{device}, {team.size()} processes" if team.size() > 1 else device
-    if not team.rank():
-        say(f"{data.source}: training on {len(data.samples)} images, validating on {len(validation.samples)} ({where})")
+    _tell(f"{data.source}: training on {len(data.samples)} images, validating on {len(validation.samples)} ({where})")
 
     with team.joined(device) as own:
-        network = train(recipe, data, validation, args.output, own)
+        if start and task == "detect" and not args.steps:
+            recipe = replace(recipe, steps=_fine_tuning_steps(recipe, len(data.samples), args.output / CHECKPOINT))
+        first, second = recipe.stages()
+        network = train(first, data, validation, args.output, own) if first else models.load(args.start)
+        refiner = models.load_refiner(args.start) if args.start else None
+        if second:
+            _tell("Training the refiner")
+            refiner = train(second, data, validation, args.output / REFINER, own)
     if team.rank():
         return 0
     say("Making the bundle")
@@ -53,11 +57,37 @@ def run(args: Namespace) -> int:
     draft = replace(
         draft, options=recipe.options or {}, pixel_size=args.pixel_size or (start.pixel_size if start else None)
     )
-    manifest = make_bundle(network, draft, data, validation, args.output / "model")
-    figures = manifest.validation.get("int8") or manifest.validation["fp32"]
+    manifest = make_bundle(network, draft, data, validation, args.output / "model", refiner, args.conf)
+    figures = next(filter(None, map(manifest.validation.get, (REFINED, "int8", "fp32"))))
     scores = ", ".join(f"{name} {figures[name]}" for name in TASKS[task].figures[:2])
     print(f"{args.output / 'model'}: validation {scores}, threshold {manifest.threshold}")
     return 0
+
+
+def _tell(message: str) -> None:
+    if not team.rank():
+        say(message)
+
+
+def _labels(args: Namespace, task: str) -> tuple[labels.Dataset, labels.Dataset]:
+    """Those to train on and to validate on."""
+    data = labels.load(args.data, ("train",), args.unit, task)
+    if args.val:
+        validation: labels.Dataset | None = labels.load(args.val, ("val",), args.unit, task)
+    else:
+        validation = labels.load_part(args.data, "val", args.unit, task)
+    parts = (data, validation.numbered_like(data.classes)) if validation else data.split()
+    for part in parts:
+        if not any(len(sample.xyxy) for sample in part.samples):
+            raise InputError(f"{part.source}: has no labelled {'box' if task == 'detect' else 'target'}")
+    return parts
+
+
+def _fine_tuning_steps(recipe: Recipe, images: int, checkpoint: Path) -> int:
+    """A run that was begun keeps its length."""
+    if (stored := team.read_at_first(checkpoint)) is not None:
+        return planned_steps(checkpoint, stored)
+    return min(recipe.steps, max(STEPS_AN_IMAGE * images, FEWEST_STEPS))
 
 
 def _recipe(args: Namespace, start: Manifest | None) -> Recipe:
@@ -74,6 +104,8 @@ def _recipe(args: Namespace, start: Manifest | None) -> Recipe:
             raise InputError(f"--tile must be a multiple of {TILE_MULTIPLE}, not {tile}")
         if args.optimizer == "qpso" or args.pixel_size:
             raise InputError("--optimizer qpso and --pixel-size are for sonar models, such as dscnn-slim")
+    if args.teacher and {TASK_OF[architecture], Bundle.open(args.teacher).manifest.task} != {"detect"}:
+        raise InputError("--teacher is for ships: the model and its teacher must both be detectors")
     if args.optimizer == "qpso" and team.size() > 1:
         raise InputError("--optimizer qpso runs in one process, and not under torchrun")
     options = (start.options if start else {}) | {name: value for name in OPTIONS if (value := getattr(args, name))}
@@ -89,6 +121,7 @@ def _recipe(args: Namespace, start: Manifest | None) -> Recipe:
         args.start,
         args.only,
         args.particles if args.optimizer == "qpso" else None,
+        args.teacher,
     )
 
 

@@ -7,17 +7,34 @@ import logging
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
+import onnx
 import safetensors.torch
+import torch
 from numpy.typing import NDArray
 
 from lssdet_edge import models
-from lssdet_edge.backends import golden
-from lssdet_edge.bundle import CAPTURED, GOLDEN, GRAPH, LOST_AT_SEA, WEIGHTS, Bundle, Manifest, write_bundle
+from lssdet_edge.backends import Backend, golden
+from lssdet_edge.backends.onnxruntime import OnnxRefiner
+from lssdet_edge.bundle import (
+    CAPTURED,
+    CHIP,
+    CHIP_PREFIX,
+    GOLDEN,
+    GRAPH,
+    LOST_AT_SEA,
+    REFINER_GRAPH,
+    REFINER_WEIGHTS,
+    WEIGHTS,
+    Bundle,
+    Manifest,
+    write_bundle,
+)
 from lssdet_edge.errors import ExportError
 from lssdet_edge.export import verify
-from lssdet_edge.export.capture import to_onnx
+from lssdet_edge.export.capture import refiner_to_onnx, to_onnx
 from lssdet_edge.export.coarse import to_graph
 from lssdet_edge.export.lower import lower
 from lssdet_edge.export.quantise import quantise
@@ -26,11 +43,18 @@ from lssdet_edge.models.base import TileNetwork
 from lssdet_edge.sar import sea
 from lssdet_edge.train.labels import Dataset, Sample
 from lssdet_edge.train.mask_metrics import smallest_contact
-from lssdet_edge.train.scoring import on_arrays
+from lssdet_edge.train.scoring import Scored, on_arrays, score
 
 log = logging.getLogger(__name__)
 
 CALIBRATION_TILES = 128
+REFINED = "refined"  # the validation figures of the fastest graph with the refiner
+
+
+class Graph(NamedTuple):
+    model: onnx.ModelProto
+    run: Backend
+    scored: Scored
 
 
 def calibration_tiles(samples: Sequence[Sample], tile: int) -> list[NDArray[np.uint8]]:
@@ -46,39 +70,87 @@ def calibration_tiles(samples: Sequence[Sample], tile: int) -> list[NDArray[np.u
 
 
 def make_bundle(
-    trained: TileNetwork, manifest: Manifest, training: Dataset, validation: Dataset, folder: Path
+    trained: TileNetwork,
+    manifest: Manifest,
+    training: Dataset,
+    validation: Dataset,
+    folder: Path,
+    refiner: TileNetwork | None = None,
+    conf: float | None = None,
 ) -> Manifest:
-    """Writes the bundle, with the threshold and figures of `validation`. An INT8 graph that fails is left out."""
-    # Convolutions are stored in float16, and everything else is derived from what is stored.
+    """Writes the bundle, with the figures of `validation`, which also chooses the threshold unless `conf` is given.
+
+    An INT8 graph that fails is left out, and so is a refiner that does not help.
+    """
+    network, weights = _stored(trained)
+    manifest = replace(manifest, min_area=smallest_contact(training.samples))
+    baseline = verify.figures(on_arrays(network), validation.samples, manifest)
+    manifest = replace(manifest, threshold=conf or baseline.best_threshold())
+    graphs = _graphs(network, manifest, training, validation, baseline)
+    files = {WEIGHTS: weights} | _graph_files(graphs, manifest) | _captured(network)
+    figures: dict[str, Any] = {name: graph.scored.summary(manifest.threshold) for name, graph in graphs.items()}
+
+    if refiner is not None:
+        refining, fastest = _refiner_files(refiner, manifest), graphs.get("int8", graphs["fp32"])
+        refined = score(fastest.run, validation.samples, manifest.tile, refiner=OnnxRefiner(refining[REFINER_GRAPH]))
+        before, after = (verify.headline(each, manifest.threshold)["AP"] for each in (fastest.scored, refined))
+        if after < before:
+            log.warning("the refiner lowers validation AP from %.1f to %.1f, and is left out", before, after)
+        else:
+            files, figures[REFINED] = files | refining, refined.summary(manifest.threshold)
+    if manifest.task == "detect":
+        figures[LOST_AT_SEA] = lost_at_sea([*training.samples, *validation.samples])
+        # It holds the weights once more, which is too much for the larger network.
+        if manifest.architecture == "lssdet-edge" and manifest.tile > CHIP and "int8" in graphs:
+            files |= _chip_files(network, replace(manifest, tile=CHIP), training, validation)
+    manifest = replace(manifest, validation={"images": len(validation.samples), **figures})
+    write_bundle(folder, manifest, files)
+    return manifest
+
+
+def _graphs(
+    network: TileNetwork, manifest: Manifest, training: Dataset, validation: Dataset, baseline: Scored
+) -> dict[str, Graph]:
+    """By precision. `baseline` is how the network itself scores."""
+    fp32 = simplify(to_onnx(lower(network), manifest.tile))
+    graphs = {"fp32": Graph(fp32, verify.runner(fp32, manifest.tile), baseline)}
+    verify.check_outputs(graphs["fp32"].run, on_arrays(network), "fp32", manifest)
+    int8 = quantise(fp32, calibration_tiles(training.samples, manifest.tile))
+    run = verify.runner(int8, manifest.tile, unsigned_int8=True)
+    try:
+        graphs["int8"] = Graph(int8, run, verify.check_accuracy(run, baseline, validation.samples, "int8", manifest))
+    except ExportError as error:
+        log.warning("%s; the bundle goes without it at %d px", error, manifest.tile)
+    return graphs
+
+
+def _graph_files(graphs: dict[str, Graph], manifest: Manifest) -> dict[str, bytes]:
+    pixels = verify.golden_tile(manifest)
+    files = {GRAPH.format(precision): graph.model.SerializeToString() for precision, graph in graphs.items()}
+    return files | {
+        GOLDEN: golden.record(pixels, {precision: graph.run(pixels) for precision, graph in graphs.items()})
+    }
+
+
+def _chip_files(network: TileNetwork, manifest: Manifest, training: Dataset, validation: Dataset) -> dict[str, bytes]:
+    baseline = verify.figures(on_arrays(network), validation.samples, manifest)
+    int8 = _graphs(network, manifest, training, validation, baseline).get("int8")
+    return {CHIP_PREFIX + name: data for name, data in _graph_files({"int8": int8}, manifest).items()} if int8 else {}
+
+
+def _stored(trained: TileNetwork) -> tuple[TileNetwork, bytes]:
+    """Convolutions are stored in float16, and everything else is derived from what is stored."""
     weights = {name: (v.half() if v.ndim == 4 else v).contiguous() for name, v in trained.state_dict().items()}
     network = copy.deepcopy(trained).eval()
     network.load_state_dict(weights)
-    tile, original = manifest.tile, on_arrays(network)
-    manifest = replace(manifest, min_area=smallest_contact(training.samples))
-    baseline = verify.figures(original, validation.samples, manifest)
-    manifest = replace(manifest, threshold=baseline.best_threshold())
+    return network, safetensors.torch.save(weights)
 
-    graphs = {"fp32": simplify(to_onnx(lower(network), tile))}
-    runners = {"fp32": verify.runner(graphs["fp32"], tile)}
-    verify.check_outputs(runners["fp32"], original, "fp32", manifest)
-    results = {"fp32": baseline}
-    int8 = quantise(graphs["fp32"], calibration_tiles(training.samples, tile))
-    runner = verify.runner(int8, tile, unsigned_int8=True)
-    try:
-        results["int8"] = verify.check_accuracy(runner, baseline, validation.samples, "int8", manifest)
-        graphs["int8"], runners["int8"] = int8, runner
-    except ExportError as error:
-        log.warning("%s; the bundle will run in fp32", error)
 
-    pixels = verify.golden_tile(manifest)
-    files = {GRAPH.format(precision): graph.SerializeToString() for precision, graph in graphs.items()}
-    files[WEIGHTS] = safetensors.torch.save(weights)
-    files[GOLDEN] = golden.record(pixels, {precision: run(pixels) for precision, run in runners.items()})
-    figures = {precision: result.summary(manifest.threshold) for precision, result in results.items()}
-    lost = {LOST_AT_SEA: lost_at_sea([*training.samples, *validation.samples])} if manifest.task == "detect" else {}
-    manifest = replace(manifest, validation={"images": len(validation.samples), **figures, **lost})
-    write_bundle(folder, manifest, files | _captured(network))
-    return manifest
+def _refiner_files(trained: TileNetwork, manifest: Manifest) -> dict[str, bytes]:
+    refiner, weights = _stored(trained)
+    graph = refiner_to_onnx(refiner.to(memory_format=torch.contiguous_format)).SerializeToString()  # type: ignore[call-overload]
+    verify.check_refiner(OnnxRefiner(graph), on_arrays(refiner), manifest)
+    return {REFINER_GRAPH: graph, REFINER_WEIGHTS: weights}
 
 
 def lost_at_sea(samples: Sequence[Sample]) -> int:

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from lssdet_edge.backends import Backend, OnnxRuntime, OpenVino, golden
 from lssdet_edge.bundle import Manifest
 from lssdet_edge.errors import ExportError
+from lssdet_edge.runtime.refine import Refiner, views
 from lssdet_edge.runtime.tiling import Network
 from lssdet_edge.sar import synthetic as sea
 from lssdet_edge.sonar import synthetic as seabed
@@ -21,6 +22,7 @@ from lssdet_edge.train.labels.masks import masked_sample
 from lssdet_edge.train.scoring import Scored, score
 
 MAX_LOSSES = (1.0, 2.0)  # points of AP and recall, or of Dice and SE
+MAX_SHIFT_ERROR = 0.01  # px
 GENERATED_SCENES = 48
 
 
@@ -55,16 +57,27 @@ class Simulator(OnnxRuntime):
     settings = (("session.disable_quant_qdq", "1"),)
 
 
+class Uncached(OpenVino):
+    cached = False
+
+
 def runner(model: onnx.ModelProto, tile: int, unsigned_int8: bool = False) -> Backend:
     """The unsigned INT8 form runs on the back end that users get for it."""
     onnx.checker.check_model(model, full_check=True)
-    return (OpenVino if unsigned_int8 else Simulator)(model.SerializeToString(), tile)
+    return (Uncached if unsigned_int8 else Simulator)(model.SerializeToString(), tile)
 
 
 def check_outputs(graph: Network, original: Network, precision: str, manifest: Manifest) -> None:
     pixels = golden_tile(manifest)
     if fault := golden.mismatch(graph(pixels), original(pixels), precision):
         raise ExportError(f"the {precision} graph is refused: against PyTorch, {fault}")
+
+
+def check_refiner(graph: Refiner, original: Refiner, manifest: Manifest) -> None:
+    sample = generated_sample(manifest, 0)
+    inputs = views(sample.pixels(), sample.xyxy)
+    if not (error := np.abs(graph(*inputs)[0] - original(*inputs)[0]).max()) <= MAX_SHIFT_ERROR:
+        raise ExportError(f"the refiner's graph is refused: against PyTorch, boxes are off by {error:.2f} px")
 
 
 def check_accuracy(

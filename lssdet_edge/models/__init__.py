@@ -6,12 +6,13 @@ import os
 from collections.abc import Mapping, Sequence
 
 from lssdet_edge.architectures import OPTIONS, PREPROCESSING, SWITCHES
-from lssdet_edge.bundle import WEIGHTS, Bundle
+from lssdet_edge.bundle import REFINER_WEIGHTS, WEIGHTS, Bundle
 from lssdet_edge.errors import InputError
 from lssdet_edge.models.base import TileNetwork
 from lssdet_edge.models.dscnn import DSCNN
 from lssdet_edge.models.edge import LssDetEdge
 from lssdet_edge.models.lssdet import LssDet
+from lssdet_edge.models.refiner import Refiner
 from lssdet_edge.models.unet import UNet
 
 
@@ -39,10 +40,19 @@ def build(
 
 def load(model: str | os.PathLike[str]) -> TileNetwork:
     """The trained network of a shipped name or a bundle, ready for inference."""
-    import safetensors.torch  # benchmarks/gpu_check.sh builds networks on machines that lack it
-
     bundle = Bundle.open(model)
     manifest = bundle.manifest
     network = build(manifest.architecture, len(manifest.classes), manifest.without, manifest.options)
-    network.load_state_dict(safetensors.torch.load(bundle.read(WEIGHTS)))
+    return _filled(network, bundle.read(WEIGHTS))
+
+
+def load_refiner(model: str | os.PathLike[str]) -> TileNetwork | None:
+    bundle = Bundle.open(model)
+    return _filled(Refiner(), bundle.read(REFINER_WEIGHTS)) if REFINER_WEIGHTS in bundle.checksums else None
+
+
+def _filled(network: TileNetwork, weights: bytes) -> TileNetwork:
+    import safetensors.torch  # benchmarks/gpu_check.sh builds networks on machines that lack it
+
+    network.load_state_dict(safetensors.torch.load(weights))
     return network.eval()

@@ -15,6 +15,7 @@ VOTER_IOU = 0.6
 # Boxes are compared with this many pixels added all round. One pixel of error halves a tiny ship's plain IoU.
 SLACK = np.array([-1.5, -1.5, 1.5, 1.5], np.float32)
 VOTER_SCORE = 0.5  # as a share of the leader's
+STARTS, ENDS = np.array([0, 1, 0, 1]), np.array([2, 3, 2, 3])
 BLOCK = 128  # candidates whose overlaps are computed at a time
 
 
@@ -52,7 +53,7 @@ def iou(a: Floats, b: Floats) -> Floats:
 
 
 def clip(xyxy: Floats, window: NDArray[np.integer]) -> Floats:
-    return np.clip(xyxy, window[..., [0, 1, 0, 1]], window[..., [2, 3, 2, 3]])
+    return np.minimum(np.maximum(xyxy, window.take(STARTS, -1)), window.take(ENDS, -1))
 
 
 def area(xyxy: Floats) -> Floats:
@@ -73,18 +74,20 @@ def suppress(boxes: Floats, scores: Floats, conf: float) -> Boxes:
     # Each coordinate stays contiguous, which makes the matrix of overlaps several times faster.
     corners, score, classes = boxes.take(cells, 1), best[cells], scores[:, cells].argmax(0)
     grown = corners + SLACK[:, None]
-    owner = np.full(len(cells), -1)
-    eligible = np.count_nonzero(score >= conf)
-    while len(block := np.flatnonzero(owner[:eligible] < 0)[:BLOCK]):
-        same = iou(grown.take(block, 1).T[:, None], grown.T) >= SAME_TARGET_IOU
-        same &= classes[block, None] == classes
+    free, eligible = np.ones(len(cells), bool), np.count_nonzero(score >= conf)
+    leaders, means = [], []
+    while len(block := free[:eligible].nonzero()[0][:BLOCK]):
+        overlaps = iou(grown.take(block, 1).T[:, None], grown.T) * (classes[block, None] == classes)
+        overlaps[np.arange(len(block)), block] = 1
+        owned, rows = overlaps >= SAME_TARGET_IOU, []
         for row, leader in enumerate(block.tolist()):
-            if owner[leader] < 0:
-                owner[same[row] & (owner < 0)] = owner[leader] = leader
-
-    is_leader = owner == np.arange(len(cells))
-    agrees = (owner >= 0) & (iou(grown.take(owner, 1).T, grown.T) >= VOTER_IOU) & (score >= score[owner] * VOTER_SCORE)
-    voters, leaders = np.flatnonzero(agrees | is_leader), np.flatnonzero(is_leader)
-    votes = np.vstack([corners[:, voters] * score[voters], score[voters]])
-    sums = np.array([np.bincount(owner[voters], row)[leaders] for row in votes]).T
-    return Boxes(sums[:, :4] / sums[:, 4:], score[leaders], classes[leaders])
+            if free[leader]:
+                free ^= np.logical_and(owned[row], free, out=owned[row])
+                rows.append(row)
+        votes = score * (
+            owned[rows] & (overlaps[rows] >= VOTER_IOU) & (score >= score[block[rows], None] * VOTER_SCORE)
+        )
+        leaders.append(block[rows])
+        means.append(np.einsum("ln,cn->lc", votes, corners, dtype=float) / votes.sum(1, float, keepdims=True))
+    kept = np.concatenate([cells[:0], *leaders])
+    return Boxes(np.concatenate([np.empty((0, 4)), *means]), score[kept], classes[kept])

@@ -5,22 +5,27 @@ from __future__ import annotations
 import functools
 import math
 import os
-from collections.abc import Collection
+import threading
+from collections.abc import Callable, Collection
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from lssdet_edge import backends
+from lssdet_edge.backends import OpenVino
 from lssdet_edge.backends.device_arrays import as_cupy, on_device, to_host
 from lssdet_edge.backends.gpu import GpuBackend
-from lssdet_edge.bundle import LOST_AT_SEA, Manifest
+from lssdet_edge.backends.onnxruntime import OnnxRefiner
+from lssdet_edge.bundle import CHIP, LOST_AT_SEA, REFINER_GRAPH, Bundle, Manifest
 from lssdet_edge.errors import BackendError, InputError
 from lssdet_edge.runtime.cfar import CFAR, cfar
 from lssdet_edge.runtime.detections import Detections
 from lssdet_edge.runtime.loaded import LEAST_MB, LoadedModel
 from lssdet_edge.runtime.search import Found, Progress, Search
+from lssdet_edge.runtime.tiling import BLOCK_TILES, Network
 from lssdet_edge.sar import hulls
 from lssdet_edge.sar.geolocation import Locator, ground_steps
 from lssdet_edge.sar.scene import Scene, Source, open_scene
@@ -43,7 +48,8 @@ class Detector(LoadedModel):
     `memory_mb` limits the working memory, beyond the loaded model.
 
     `land` is "coastline", a file of polygons, or None. What lies more than `land_margin` metres inland is dropped, as
-    is what lies at one of the `structures` of a file. `skip` names the tiles that need no search.
+    is what lies at one of the `structures` of a file. `skip` names the tiles that need no search. Without `refine`,
+    boxes are the network's own.
     """
 
     task = "detect"
@@ -62,12 +68,16 @@ class Detector(LoadedModel):
         structures: str | os.PathLike[str] | None = None,
         skip: Collection[str] = SKIPS,
         throughput: bool = False,
+        refine: bool = True,
     ):
         if land_margin is not None and not 0 <= land_margin <= 50_000:
             raise InputError(f"land_margin must be from 0 to 50000 m, not {land_margin}")
         if not set(skip) <= set(SKIPS):
             raise InputError(f"skip must be a list of some of {', '.join(SKIPS)}, not {skip!r}")
         self._masks_land, self._land_margin, self._skip = land not in (None, "none"), land_margin, skip
+        self._refines = refine
+        self._refiner: OnnxRefiner | None = None
+        self._chips: Callable[[], Network] | None = None
         self._structures: Structures | None = None
         if land is not None and land not in ("none", "coastline"):
             self._land = _load_land(Path(land), land_margin)
@@ -79,11 +89,20 @@ class Detector(LoadedModel):
 
     def _open(self, model: str | os.PathLike[str], backend: str, precision: str) -> Manifest:
         if model != "cfar":
-            return super()._open(model, backend, precision)
+            manifest, bundle = super()._open(model, backend, precision), Bundle.open(model)
+            if self._refines and REFINER_GRAPH in bundle.checksums:
+                self._refiner = OnnxRefiner(bundle.read(REFINER_GRAPH))
+            if self.backend == OpenVino.name and self.precision in (chips := bundle.for_chips()).precisions:
+                self._chips = _when_needed(chips, self.precision, self.threads, self._throughput)
+            return manifest
         if backend != "auto" or precision not in ("auto", "fp32"):
             raise BackendError("cfar is no network: it runs in NumPy, so leave the back end and the precision on auto")
         self._network, self.backend, self.precision = cfar, "numpy", "fp32"
         return CFAR
+
+    def close(self) -> None:
+        super().close()
+        self._refiner = self._chips = None
 
     @functools.cached_property
     def _land(self) -> Land:
@@ -94,31 +113,43 @@ class Detector(LoadedModel):
 
         `unit` is for data that is not 8-bit and does not show it. `progress` is called with the tiles done and in all.
         """
-        search = Search(self.network, self.tile, self.conf, progress=progress)
-        if on_device(source) and isinstance(self.network, GpuBackend):
+        network = self.network
+        if on_device(source) and isinstance(network, GpuBackend):
             image = as_cupy(source)
             if image.dtype == np.uint8 and image.ndim == 2 and image.size:  # its tiles are read where they lie
+                search = Search(network, self.tile, self.conf, self._refiner, progress=progress)
                 return self._plain(search(image), image.shape)
-        # A model whose targets are not all bright spots, or that has not been checked, sees every tile.
-        skip_sea = "sea" in self._skip and self.manifest.validation.get(LOST_AT_SEA) == 0
-        search = replace(search, skip_sea=skip_sea, read_ahead=self.threads > 1)
-        if self.memory_mb:
-            tiles = (self.memory_mb - LEAST_MB / 2) * 2**20 / (BYTES_A_PIXEL * self.tile**2)
-            search = replace(search, block_tiles=max(min(int(tiles), search.block_tiles), 1))
         with open_scene(to_host(source), unit, threads=self.threads) as scene:
-            if scene.locate and self._masks_land and "land" in self._skip:
-                search = replace(search, inland=functools.partial(self._inland, scene.locate))
-            found = replace(search, measure=bool(scene.locate))(scene)
-        ships = replace(
-            self._plain(found, scene.shape),
-            unit=scene.unit,
-            polarisations=scene.polarisations,
-            time=_times(found, scene),
+            found = self._search(network, scene, progress)(scene)
+        ships = self._plain(
+            found, scene.shape, unit=scene.unit, polarisations=scene.polarisations, time=_times(found, scene)
         )
         return self._sifted(_placed(ships, found, scene.locate)) if scene.locate else ships
 
-    def _plain(self, found: Found, shape: tuple[int, int]) -> Detections:
-        return Detections(found.xyxy, found.scores, found.classes, self.names, shape, found.tiles)
+    def _search(self, network: Network, scene: Scene, progress: Progress | None) -> Search:
+        tile, block_tiles = self.tile, BLOCK_TILES
+        if self._chips and max(scene.shape) <= CHIP:
+            network, tile = self._chips(), CHIP
+        if self.memory_mb:
+            tiles = (self.memory_mb - LEAST_MB / 2) * 2**20 / (BYTES_A_PIXEL * tile**2)
+            block_tiles = max(min(int(tiles), block_tiles), 1)
+        skips_land = self._masks_land and "land" in self._skip
+        return Search(
+            network,
+            tile,
+            self.conf,
+            self._refiner,
+            # A model whose targets are not all bright spots, or that has not been checked, sees every tile.
+            skip_sea="sea" in self._skip and self.manifest.validation.get(LOST_AT_SEA) == 0,
+            inland=functools.partial(self._inland, scene.locate) if scene.locate and skips_land else None,
+            measure=bool(scene.locate),
+            read_ahead=self.threads > 1,
+            progress=progress,
+            block_tiles=block_tiles,
+        )
+
+    def _plain(self, found: Found, shape: tuple[int, int], **facts: Any) -> Detections:
+        return Detections(found.xyxy, found.scores, found.classes, self.names, shape, found.tiles, **facts)
 
     def _inland(self, locate: Locator, windows: NDArray[np.integer]) -> NDArray[np.bool_]:
         if len(windows) <= FEW_TILES:
@@ -134,6 +165,20 @@ class Detector(LoadedModel):
             if self._structures:
                 reason[self._structures.hold(ships.lonlat)] = "structure"
         return replace(ships.take(reason == ""), dropped=replace(ships, reason=reason).take(reason != ""))
+
+
+def _when_needed(bundle: Bundle, precision: str, threads: int, throughput: bool) -> Callable[[], Network]:
+    """Loads it on OpenVINO once, whichever threads ask."""
+    lock, load = (
+        threading.Lock(),
+        functools.cache(lambda: backends.load(bundle, OpenVino.name, precision, threads, throughput)),
+    )
+
+    def loaded() -> Network:
+        with lock:
+            return load()
+
+    return loaded
 
 
 def _load_land(file: Path | None, margin: float | None) -> Land:

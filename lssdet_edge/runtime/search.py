@@ -9,10 +9,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
-from lssdet_edge.backends.device_arrays import on_device
+from lssdet_edge.backends.device_arrays import on_device, to_host
 from lssdet_edge.runtime import screening, seams
 from lssdet_edge.runtime.boxes import VOTER_SCORE, Boxes, Floats, area, clip, concatenate, iou, suppress
 from lssdet_edge.runtime.prefetch import prefetched
+from lssdet_edge.runtime.refine import Refiner, refine
 from lssdet_edge.runtime.screening import Cells
 from lssdet_edge.runtime.tiling import BLOCK_TILES, Block, Network, Pixels, blocks, grid, own_parts, run_windows
 from lssdet_edge.sar import hulls, sea
@@ -46,6 +47,7 @@ class Search:
     network: Network
     tile: int
     conf: float
+    refiner: Refiner | None = None
     skip_sea: bool = False
     inland: Callable[[NDArray[np.integer]], NDArray[np.bool_]] | None = None  # says which (N, 4) windows to skip
     measure: bool = False
@@ -151,9 +153,13 @@ class Search:
     ) -> tuple[Boxes, Floats]:
         if not len(found):
             return NOTHING, np.empty((0, 3))
-        inside = clip(found.xyxy + window[[0, 1, 0, 1]], window)
-        found = Boxes(inside, found.scores, found.classes).take(area(inside) > 0)
-        return found, self._hulls(pixels, found.xyxy + (corner - window[:2])[[0, 1, 0, 1]])
+        origin, size = window[[0, 1, 0, 1]], window[2:] - window[:2]
+        xyxy = clip(found.xyxy + origin, window)
+        if self.refiner:  # on this tile's pixels alone, so that it does not matter what was read with them
+            (x, y), (right, bottom) = corner.tolist(), (corner + size).tolist()
+            xyxy = clip(refine(self.refiner, to_host(pixels[y:bottom, x:right]), xyxy - origin) + origin, window)
+        found = Boxes(xyxy, found.scores, found.classes).take(area(xyxy) > 0)
+        return found, self._hulls(pixels, found.xyxy - origin + corner[[0, 1, 0, 1]])
 
     def _hulls(self, image: Pixels, xyxy: Floats) -> Floats:
         if not self.measure:

@@ -118,8 +118,10 @@ def _medians(x: Matrix, values: Matrix, step: float) -> tuple[Matrix, Matrix]:
     if not known.any():
         return np.zeros(1), np.zeros(1)
     x, values = x[known], values[known]
-    keys = (x / step).round().astype(np.int16)
-    order = np.argsort(values)
-    order = order[np.argsort(keys[order], kind="stable")]
-    _, starts, counts = np.unique(keys[order], return_index=True, return_counts=True)
-    return np.add.reduceat(x[order], starts) / counts, values[order][starts + counts // 2]
+    keys = (x / step).round().astype(np.intp)
+    keys -= keys.min()
+    counts, span = np.bincount(keys), np.ptp(values) + 1
+    used = np.flatnonzero(counts)
+    # One sort orders the steps and the values within each.
+    middles = np.sort(keys * span + values)[(np.cumsum(counts) - counts + counts // 2)[used]]
+    return np.bincount(keys, x)[used] / counts[used], middles - used * span

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Sequence
 
@@ -73,8 +74,13 @@ def follow(pings: Sequence[Ping], live: bool = False) -> NDArray[np.void]:
 
 def running_median(values: Values, reach: int) -> Values:
     """Along the first axis."""
-    padded = np.pad(values, [(reach, reach)] + [(0, 0)] * (values.ndim - 1), "reflect")
-    return np.median(np.lib.stride_tricks.sliding_window_view(padded, 2 * reach + 1, 0), -1)
+    ordered = np.sort(values[_windows(len(values), reach)], 1)  # with NaN last
+    return np.where(np.isnan(ordered[:, -1]), np.nan, ordered[:, reach])
+
+
+@functools.lru_cache(64)
+def _windows(count: int, reach: int) -> NDArray[np.intp]:
+    return np.lib.stride_tricks.sliding_window_view(np.pad(np.arange(count), reach, "reflect"), 2 * reach + 1).copy()
 
 
 def _fill(values: Values) -> Values:
@@ -126,8 +132,8 @@ def _positions(clock: Values, fixes: Values) -> tuple[Values, Values]:
         return np.column_stack([_line(times, clock[knots], axis, BASELINE) for axis in metres[knots].T])
 
     stale = _apart(clock, clock[knots]) > LONGEST_COAST
-    for first, last in zip(firsts.tolist(), lasts.tolist(), strict=True):
-        stale[first : last + 1] &= np.isnan(fixes[first : last + 1, 0])
+    run = np.searchsorted(firsts, index := np.arange(len(clock)), "right") - 1
+    stale &= (run < 0) | (index > lasts[run]) | np.isnan(fixes[:, 0])
     velocity = (place(clock + BASELINE) - place(clock - BASELINE)) / (2 * BASELINE)
     return np.where(stale[:, None], np.nan, geodesy.moved(origin, place(clock))), np.where(
         stale[:, None], np.nan, velocity

@@ -20,6 +20,7 @@ from lssdet_edge.stream.health import Health
 from lssdet_edge.stream.nmea import fields_of
 
 FRESH = 2.5  # seconds, for which a fix or a heading is passed on
+NOWHERE = math.nan, math.nan
 POLL, RETRY = 0.2, 1.0
 SENTENCE = re.compile(rb"\$[^$!\r\n]*")
 MEASURED = ("1", "2", "3", "4", "5", "8", "9")  # GGA's qualities, less dead reckoning and manual input
@@ -31,15 +32,14 @@ class Navigation:
     def __init__(self, health: Health):
         self._health = health
         self._heard: dict[str, list[str]] = {}  # the last fields of each kind of fix
-        self._fix = self._heading = (-math.inf, (math.nan, math.nan))
-        self._true_heading_at = -math.inf
+        self._fix, self._heading = NOWHERE, math.nan
+        self._fix_at = self._heading_at = self._true_heading_at = -math.inf
 
     def now(self) -> tuple[float, float, float]:
         """Longitude, latitude and heading. What is stale is NaN."""
-        fix, heading = (
-            value if time.monotonic() - at <= FRESH else (math.nan,) * 2 for at, value in (self._fix, self._heading)
-        )
-        return fix[0], fix[1], heading[0]
+        since = time.monotonic() - FRESH
+        lon, lat = self._fix if self._fix_at >= since else NOWHERE
+        return lon, lat, self._heading if self._heading_at >= since else math.nan
 
     def hear(self, data: bytes) -> None:
         """Takes whole lines."""
@@ -57,11 +57,11 @@ class Navigation:
     def _use(self, kind: str, fields: list[str]) -> None:
         now = time.monotonic()
         if kind in ("HDT", "THS") and fields[0] and fields[1] != "V":
-            self._heading, self._true_heading_at = (now, (_number(fields[0], 360), 0)), now
+            self._heading, self._heading_at, self._true_heading_at = _number(fields[0], 360), now, now
         elif kind == "HDG" and fields[0] and fields[3] and now - self._true_heading_at > FRESH:
             # A magnetic heading is of use only with its variation.
             errors = sum(_number(fields[at] or "0", 180) * (-1 if fields[at + 1] == "W" else 1) for at in (1, 3))
-            self._heading = now, ((_number(fields[0], 360) + errors) % 360, 0)
+            self._heading, self._heading_at = (_number(fields[0], 360) + errors) % 360, now
         elif kind in ("GGA", "RMC", "GLL"):
             stamp, place, valid = {
                 "GGA": (fields[0], fields[1:5], fields[5] in MEASURED),
@@ -69,12 +69,13 @@ class Navigation:
                 "GLL": (fields[4], fields[:4], fields[5] == "A" and fields[6] not in ("E", "M", "N")),
             }[kind]
             if not valid:
-                self._fix = -math.inf, self._fix[1]
+                self._fix_at = -math.inf
                 return
             lonlat = _degrees(place[2], place[3], "EW", 180), _degrees(place[0], place[1], "NS", 90)
             # A repeater that has lost its receiver goes on sending the last sentence.
             if not stamp or fields != self._heard.get(kind):
-                self._heard[kind], self._fix, self._health.fix_at = fields, (now, lonlat), now
+                self._heard[kind], self._fix = fields, lonlat
+                self._fix_at = self._health.fix_at = now
 
 
 def _number(text: str, most: float) -> float:

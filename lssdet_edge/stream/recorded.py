@@ -130,12 +130,7 @@ class Recorded:
         """The file's stamp, if it was read to its end. Reading always from its start gives the same ids."""
         segmenter, counts, give_up, skipped = self._segmenter(), PingCounts(), math.inf, 0
         line = self._outputs.begin_line(segmenter, live=False)
-        files: list[GrowingFile] = []
-
-        def opened() -> GrowingFile:
-            files.append(GrowingFile(path, patience, self._stop))
-            return files[0]
-
+        opened = functools.cache(lambda: GrowingFile(path, patience, self._stop))
         pings = read_xtf(path, counts, self._reading.crs, self._reading.frequency, opened)
         for ping in self._paced(pings, name) if self._reading.replay else pings:
             if self._stop.is_set():
@@ -150,7 +145,7 @@ class Recorded:
         self._outputs.sonar(line.finish(), name, segmenter, provisional=f"after {counts.used} pings")
         self._health.took(ended)
         mark = stamp(path)
-        return mark if path.stat().st_size == files[0].size else ""
+        return mark if path.stat().st_size == opened().size else ""
 
     def _paced(self, pings: Iterator[Ping], name: str) -> Iterator[Ping]:
         """At the recorded pace, from the last contact that the log has of this file."""

@@ -14,10 +14,10 @@ from torch import Tensor
 from lssdet_edge.runtime.boxes import Floats
 from lssdet_edge.train.labels import Sample
 from lssdet_edge.train.patches import Image, Labelled, cut, rotation, symmetry
-from lssdet_edge.train.sensors import Sensors, relight
+from lssdet_edge.train.sensors import SIDE, Sensors, relight
 
 # CSAT averages over the whole tile, so it must meet many tile sizes.
-SIZES = (128, 192, 256, 384, 608)
+SIZES = (128, 192, 256, 384, 608)  # the last grows with the model's tile
 SIZE_SHARES = (0.2, 0.35, 0.25, 0.14, 0.06)
 NOMINAL_SIZE = 192
 # The side of a mosaic's patches. Small ones hold more ships per multiply-add, and large ones more surroundings.
@@ -25,10 +25,15 @@ PITCHES = (64, 96, 170, 1000)
 PITCH_SHARES = (0.2, 0.35, 0.3, 0.15)
 MAX_PATCHES = 4  # along a side
 NEAR_TARGET = 0.8
-# The shares of patches that imitate another sensor, and that are turned or zoomed a little. The rest are only mirrored.
-FOREIGN, TURNED = 0.4, 0.3
-# In the last tenth of a run, or these last steps, most patches are as labelled, so boxes take on the labellers' habits.
-CALM_STEPS, CALM_FOREIGN, CALM_TURNED = 3800, 0.35, 0.1
+# What a patch may be, with its range of zooms. Foreign ones imitate another sensor, down to the few pixels that a ship
+# has in a 10 to 30 m product. Coarse ones are only reduced, and plain ones only mirrored.
+ZOOMS = {"foreign": (0.28, 1.4), "coarse": (0.38, 0.7), "turned": (0.75, 1.35), "plain": (1.0, 1.0)}
+SHARES = (0.33, 0.17, 0.25, 0.25)
+# In the last tenth of a run, or these last steps, half of the patches are as labelled, so boxes take on the labellers'
+# habits.
+CALM_STEPS, CALM_SHARES = 3800, (0.25, 0.18, 0.07, 0.5)
+LARGE_ZOOM = 2.4  # of foreign patches of 150 px or more
+OVEREXPOSED = 0.18  # of the patches that are not foreign
 SHORTEST = 4.0  # px: no zoom makes the chosen target shorter
 
 
@@ -38,10 +43,10 @@ class Batches(torch.utils.data.Dataset[tuple[Tensor, Tensor]]):
     Every batch has about the pixels of `batch` tiles of 192 px.
     """
 
-    def __init__(self, samples: Sequence[Sample], batch: int, seed: int, steps: int):
+    def __init__(self, samples: Sequence[Sample], batch: int, seed: int, steps: int, tile: int):
         self.sources = [Labelled.of(sample) for sample in samples]
         self.batch, self.seed, self.steps = batch, seed, steps
-        self.sensors = Sensors()
+        self.sensors, self.sizes = Sensors(), (*SIZES[:-1], np.clip(tile, SIZES[-1], SIDE))
         clutter = np.array([_clutter(each.image, one.xyxy) for each, one in zip(self.sources, samples, strict=True)])
         counts = np.array([len(sample.xyxy) for sample in samples])
         # Backgrounds are drawn by area, and mostly from harbours and land, where the false alarms are.
@@ -52,13 +57,13 @@ class Batches(torch.utils.data.Dataset[tuple[Tensor, Tensor]]):
         homes = np.repeat(np.arange(len(samples)), counts)
         self.targets = np.column_stack([homes, np.concatenate([np.arange(count) for count in counts])])[order]
         self.lengths = lengths[order]
-        interest = ((1 + 1.5 * clutter) / np.sqrt(np.maximum(counts, 1)))[homes[order]]
+        interest = ((1 + 3 * clutter) / np.sqrt(np.maximum(counts, 1)))[homes[order]]
         # Long targets fit only the large patches, so those favour them.
         self.weights = [np.cumsum(interest * self.lengths**power) for power in (0.0, 1.0)]
 
     def __getitem__(self, step: int) -> tuple[Tensor, Tensor]:
         rng = np.random.default_rng([self.seed, step])
-        size = int(rng.choice(SIZES, p=SIZE_SHARES))
+        size = int(rng.choice(self.sizes, p=SIZE_SHARES))
         count = max(2, round(self.batch * (NOMINAL_SIZE / size) ** 2))
         calm = step >= self.steps - max(self.steps // 10, CALM_STEPS)
         tiles, labels = zip(*(self._mosaic(size, calm, rng) for _ in range(count)), strict=True)
@@ -78,18 +83,17 @@ class Batches(torch.utils.data.Dataset[tuple[Tensor, Tensor]]):
         tile = np.zeros((size, size), np.uint8)
         labels = []
         for (x1, x2), (y1, y2) in itertools.product(*map(itertools.pairwise, edges)):
-            tile[y1:y2, x1:x2], targets = self._patch(np.array([x2 - x1, y2 - y1]), calm, rng)
+            tile[y1:y2, x1:x2], targets = self.patch(np.array([x2 - x1, y2 - y1]), calm, rng)
             labels.append(targets + (x1, y1, x1, y1, 0))
         return tile, np.concatenate(labels)
 
-    def _patch(self, size: NDArray[np.integer], calm: bool, rng: np.random.Generator) -> tuple[Image, Floats]:
-        look, near, pick, turn, angle, scale, stretch = rng.random(7).tolist()
-        foreign = look < (CALM_FOREIGN if calm else FOREIGN)
-        plain = look > (CALM_FOREIGN + CALM_TURNED if calm else FOREIGN + TURNED)
-        large = int(size.min() >= 150)
-        # Foreign patches go down to the few pixels that a ship has in a 10 to 30 m product.
-        low, high = (1, 1) if plain else (0.28, 2.4 if large else 1.4) if foreign else (0.75, 1.35)
-        zoom = low * (high / low) ** scale
+    def patch(self, size: NDArray[np.integer], calm: bool, rng: np.random.Generator) -> tuple[Image, Floats]:
+        """One of `size` (width, height), and its boxes with their classes."""
+        look, near, pick, turn, angle, scale, stretch, exposure = rng.random(8).tolist()
+        kind = list(ZOOMS)[np.searchsorted(np.cumsum(CALM_SHARES if calm else SHARES)[:-1], look)]
+        foreign, plain, large = kind == "foreign", kind == "plain", int(size.min() >= 150)
+        low, high = ZOOMS[kind]
+        zoom = low * ((LARGE_ZOOM if foreign and large else high) / low) ** scale
         fitting = np.searchsorted(self.lengths, size.min() / zoom * (1.3 if large else 0.9))
         if near < NEAR_TARGET and fitting:
             chosen = np.searchsorted(self.weights[large], pick * self.weights[large][fitting - 1])
@@ -101,10 +105,13 @@ class Batches(torch.utils.data.Dataset[tuple[Tensor, Tensor]]):
         matrix = symmetry(*(rng.random(3) < (0 if plain and calm else 0.5)))
         if not plain:
             matrix = matrix * zoom * np.exp(0.2 * (stretch - 0.5) * np.array([1, -1]))
-            if source.turnable and turn < (0.3 if foreign else 0.8):
+            if source.turnable and turn < (0.8 if kind == "turned" else 0.3):
                 matrix = rotation(angle * math.pi / 2) @ matrix
         patch, targets = cut(source, target, size, matrix, rng)
-        return self.sensors(patch, targets, rng) if foreign else relight(patch, 0.1 if plain else 0.3, rng), targets
+        if foreign:
+            return self.sensors(patch, targets, rng), targets
+        gain = 1.4 + exposure / OVEREXPOSED if exposure < OVEREXPOSED else 1.0
+        return relight(patch, 0.1 if plain else 0.3, rng, gain), targets
 
 
 def _clutter(image: Image, xyxy: Floats) -> float:

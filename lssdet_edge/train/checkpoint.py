@@ -39,14 +39,7 @@ class State:
 
     def resume(self, path: Path, data: bytes) -> None:
         """`data` is the file's, which this machine may not have."""
-        try:
-            tensors = safetensors.torch.load(data)
-            header = json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])
-            record = json.loads(header["__metadata__"]["lssdet"])
-        except (safetensors.SafetensorError, KeyError, TypeError, ValueError) as error:
-            raise ModelError(f"{path}: not a readable checkpoint ({error}); train into another folder") from error
-        if record["format"] > FORMAT:
-            raise ModelError(f"{path}: checkpoint format {record['format']} needs a newer lssdet-edge")
+        tensors, record = _parsed(path, data)
         changed = [name for name, value in self.settings.items() if record["settings"].get(name) != value]
         if changed:
             was = ", ".join(f"{name} was {record['settings'].get(name)}" for name in changed)
@@ -59,6 +52,22 @@ class State:
                 index, name = key.split(".")
                 state.setdefault(int(index), {})[name] = value
             optimiser.load_state_dict(optimiser.state_dict() | {"state": state})
+
+
+def planned_steps(path: Path, data: bytes) -> int:
+    return int(_parsed(path, data)[1]["settings"]["steps"])
+
+
+def _parsed(path: Path, data: bytes) -> tuple[dict[str, Tensor], dict[str, Any]]:
+    try:
+        tensors = safetensors.torch.load(data)
+        header = json.loads(data[8 : 8 + int.from_bytes(data[:8], "little")])
+        record = json.loads(header["__metadata__"]["lssdet"])
+    except (safetensors.SafetensorError, KeyError, TypeError, ValueError) as error:
+        raise ModelError(f"{path}: not a readable checkpoint ({error}); train into another folder") from error
+    if record["format"] > FORMAT:
+        raise ModelError(f"{path}: checkpoint format {record['format']} needs a newer lssdet-edge")
+    return tensors, record
 
 
 def _under(tensors: dict[str, Tensor], prefix: str) -> dict[str, Tensor]:

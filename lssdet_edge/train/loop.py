@@ -12,7 +12,6 @@ import torch
 from torch import Tensor, nn
 from tqdm import tqdm
 
-from lssdet_edge.architectures import TASK_OF
 from lssdet_edge.errors import InputError
 from lssdet_edge.models.base import TileNetwork
 from lssdet_edge.train import team
@@ -21,7 +20,6 @@ from lssdet_edge.train.curves import draw_curves
 from lssdet_edge.train.labels import Dataset
 from lssdet_edge.train.mask_metrics import smallest_contact
 from lssdet_edge.train.recipe import Recipe
-from lssdet_edge.train.scoring import on_arrays, score
 from lssdet_edge.train.steppers import Backpropagation, Stepper, Swarm
 from lssdet_edge.train.tasks import TASKS
 
@@ -33,7 +31,7 @@ VALIDATIONS = 12
 
 def train(recipe: Recipe, data: Dataset, validation: Dataset, folder: Path, device: torch.device) -> TileNetwork:
     """Trains, or goes on from the checkpoint in `folder`. Returns the network that scored best on `validation`."""
-    task, live = TASKS[TASK_OF[recipe.architecture]], recipe.network(len(data.classes))
+    task, live = TASKS[recipe.task], recipe.network(len(data.classes))
     live.to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
     average, best = copy.deepcopy(live).eval(), copy.deepcopy(live).eval()
     stepper: Stepper = Swarm(live, recipe) if recipe.particles else Backpropagation(live, task, recipe)
@@ -41,7 +39,7 @@ def train(recipe: Recipe, data: Dataset, validation: Dataset, folder: Path, devi
     run = {"data": data.fingerprint(), "processes": team.size() if team.size() > 1 else None}
     state = State(recipe.settings() | run, networks, stepper.optimisers)
     checkpoint, first = folder / CHECKPOINT, team.rank() == 0
-    if (stored := team.from_first(checkpoint.read_bytes() if first and checkpoint.exists() else None)) is not None:
+    if (stored := team.read_at_first(checkpoint)) is not None:
         state.resume(checkpoint, stored)
 
     # Read once and now, so that a bad image stops the run before its first step.
@@ -75,7 +73,7 @@ def train(recipe: Recipe, data: Dataset, validation: Dataset, folder: Path, devi
                 row = _summary(losses, state.step)
                 losses.clear()
                 if validate:
-                    figures = score(on_arrays(average), held_out, recipe.tile, min_area).summary(0.5)
+                    figures = task.validate(average, held_out, recipe.tile, min_area)
                     row |= {name: figures[name] or 0.0 for name in task.figures}
                     if row[task.figures[0]] >= max((past.get(task.figures[0], 0) for past in state.history), default=0):
                         best.load_state_dict(average.state_dict())

@@ -14,9 +14,6 @@ from lssdet_edge.train.labels.dataset import MIN_VISIBLE, Sample
 
 Image = NDArray[np.uint8]
 
-# People draw a box a little outside a hull whatever its size, so this much of it, in pixels, does not zoom.
-MARGIN = 0.3 * np.array([-1, -1, 1, 1])
-
 
 @dataclass(frozen=True)
 class Labelled:
@@ -72,11 +69,11 @@ def cut(
     if not window.size:
         return np.zeros(size[::-1], np.uint8), np.empty((0, 5))
     if zoom < 0.75:
-        window = np.asarray(cv2.GaussianBlur(window, (0, 0), rng.uniform(0.15, 0.45) / zoom), np.uint8)
+        window = np.asarray(cv2.GaussianBlur(window, (0, 0), rng.uniform(0.08, 0.42) / zoom), np.uint8)
     # OpenCV counts from the centres of pixels, and boxes from their corners.
     warp = np.column_stack([matrix, matrix @ (start + 0.5) + shift - 0.5])
     patch = cv2.warpAffine(window, warp, (int(size[0]), int(size[1])), flags=cv2.INTER_LINEAR)
-    whole = np.hstack([low + shift, high + shift]) + MARGIN * (1 - zoom)
+    whole = np.hstack([low + shift, high + shift])
     visible = np.minimum(np.maximum(whole, 0), size[[0, 1, 0, 1]])
     return np.asarray(patch, np.uint8), np.column_stack([visible, source.classes])[
         area(visible) > MIN_VISIBLE * area(whole)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from lssdet_edge.runtime import tiling
 from lssdet_edge.runtime.boxes import Floats
+from lssdet_edge.runtime.refine import Refiner
 from lssdet_edge.runtime.search import Search
 from lssdet_edge.runtime.stitching import stitch, strips_of
 from lssdet_edge.train.labels import Sample
@@ -19,18 +20,24 @@ from lssdet_edge.train.metrics import SCORE_FLOOR, Evaluation, evaluate
 Scored = Evaluation | MaskEvaluation
 
 
-def on_arrays(network: torch.nn.Module) -> tiling.Network:
+def on_arrays(network: torch.nn.Module) -> Callable[..., tuple[Floats, ...]]:
     device = next(network.parameters()).device
 
     @torch.no_grad()
-    def run(tiles: NDArray[np.uint8]) -> tuple[Floats, ...]:
-        return tuple(output.cpu().numpy() for output in network(torch.from_numpy(tiles).to(device)))
+    def run(*inputs: NDArray[np.generic]) -> tuple[Floats, ...]:
+        return tuple(each.cpu().numpy() for each in network(*(torch.from_numpy(each).to(device) for each in inputs)))
 
     return run
 
 
-def score(network: tiling.Network, samples: Sequence[Sample], tile: int, min_area: int | None = None) -> Scored:
+def score(
+    network: tiling.Network,
+    samples: Sequence[Sample],
+    tile: int,
+    min_area: int | None = None,
+    refiner: Refiner | None = None,
+) -> Scored:
     """`min_area` is a segmenter's smallest contact, and None for a detector."""
     if min_area is None:
-        return evaluate(samples, lambda sample: Search(network, tile, SCORE_FLOOR)(sample.pixels()))
+        return evaluate(samples, lambda sample: Search(network, tile, SCORE_FLOOR, refiner)(sample.pixels()))
     return evaluate_masks(samples, lambda sample: stitch(strips_of(sample.pixels()), network, tile), min_area)

@@ -13,7 +13,7 @@ from lssdet_edge.train.patches import Image
 
 Field = NDArray[np.float32]
 
-SIDE = 768  # of the stored fields, from which each patch takes a window
+SIDE = 800  # of the stored fields, from which each patch takes a window
 LOOKS, GRAINS = (1, 2, 4, 4, 6), (0.3, 0.7, 1.1)  # a grain is the blur, in pixels, of an oversampled product
 LEVELS = np.arange(256, dtype=np.float32) / 255
 LOBE = np.exp(-np.abs(np.arange(-40, 41)) / 14).astype(np.float32)
@@ -21,9 +21,9 @@ BLACK = 2  # and below: padding and borders, which stay black
 SEA_SHARE = 0.42  # the most that an added sea may have of the faintest target's bright pixels
 
 
-def relight(patch: Image, spread: float, rng: np.random.Generator) -> Image:
-    """Another gain and gamma, whose logarithms are within `spread` and 0.6 times `spread`."""
-    gain, gamma = np.exp(rng.uniform(-spread, spread, 2) * (1, 0.6)).tolist()
+def relight(patch: Image, spread: float, rng: np.random.Generator, gain: float = 1.0) -> Image:
+    """The logarithms of the gain and of a gamma are moved by up to `spread` and 0.6 times `spread`."""
+    gain, gamma = (np.exp(rng.uniform(-spread, spread, 2) * (1, 0.6)) * (gain, 1)).tolist()
     return np.asarray(cv2.LUT(patch, cv2.convertScaleAbs(LEVELS**gamma, alpha=255 * gain)), np.uint8)
 
 

@@ -7,11 +7,13 @@ from typing import Protocol
 import torch
 from torch import Tensor, nn
 
+from lssdet_edge import models
 from lssdet_edge.train import team
 from lssdet_edge.train.optim import make_optimisers, schedule
 from lssdet_edge.train.qpso import QPSO
 from lssdet_edge.train.recipe import Recipe
 from lssdet_edge.train.tasks import Task
+from lssdet_edge.train.teacher import head_features, imitation_loss
 
 # A batch of a few large tiles has statistics far from the running ones, so the run ends as it will be used.
 FROZEN_NORM_FROM = 0.85
@@ -30,10 +32,14 @@ class Backpropagation:
     def __init__(self, network: nn.Module, task: Task, recipe: Recipe):
         self.network, self.task, self.recipe = network, task, recipe
         self.optimisers = make_optimisers(network, recipe.lr)
+        self.teacher = models.load(recipe.teacher).to(next(network.parameters()).device) if recipe.teacher else None
 
     def __call__(self, step: int, tiles: Tensor, targets: Tensor) -> dict[str, Tensor]:
         _update_norms(self.network, step < FROZEN_NORM_FROM * self.recipe.steps)
-        parts = self.task.loss(self.network, tiles, targets)
+        with head_features(self.network) as features:
+            parts = self.task.loss(self.network, tiles, targets)
+        if self.teacher:
+            parts["imitation loss"] = imitation_loss(features, self.teacher, tiles)
         self.network.zero_grad()
         torch.stack(list(parts.values())).sum().backward()
         gradients = [each.grad for each in self.network.parameters() if each.grad is not None]

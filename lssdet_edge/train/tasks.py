@@ -1,9 +1,9 @@
-"""What differs between training a detector and training a segmenter."""
+"""What differs between training a detector, its refiner and a segmenter."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
@@ -16,12 +16,15 @@ from lssdet_edge.train.labels import Sample
 from lssdet_edge.train.loss import detection_loss
 from lssdet_edge.train.mask_batches import MaskBatches
 from lssdet_edge.train.recipe import Recipe
+from lssdet_edge.train.refining import Views, mean_iou, refining_loss
+from lssdet_edge.train.scoring import on_arrays, score
 
 
 @dataclass(frozen=True)
 class Task:
     batches: Callable[[Sequence[Sample], Recipe], torch.utils.data.Dataset[tuple[Tensor, Tensor]]]
     loss: Callable[[Any, Tensor, Tensor], dict[str, Tensor]]  # the parts, which are added up
+    validate: Callable[[Any, Sequence[Sample], int, int | None], Mapping[str, float | None]]  # like `scoring.score`
     figures: tuple[str, ...]  # of validation; the first chooses the best network
     # The defaults of a run from scratch.
     steps: int
@@ -47,14 +50,29 @@ def _mask_loss(network: SegmentationNetwork, tiles: Tensor, masks: Tensor) -> di
 
 
 def _box_batches(samples: Sequence[Sample], recipe: Recipe) -> Batches:
-    return Batches(samples, recipe.batch, recipe.seed, recipe.steps)
+    return Batches(samples, recipe.batch, recipe.seed, recipe.steps, recipe.tile)
 
 
 def _mask_batches(samples: Sequence[Sample], recipe: Recipe) -> MaskBatches:
     return MaskBatches(samples, recipe.batch, recipe.seed)
 
 
+def _figures(network: Any, samples: Sequence[Sample], tile: int, min_area: int | None) -> Mapping[str, float | None]:
+    return score(on_arrays(network), samples, tile, min_area).summary(0.5)
+
+
 TASKS = {
-    "detect": Task(_box_batches, _box_loss, ("AP", "AP50", "AP75"), steps=40_000, batch=16, lr=4e-3, tile=608),
-    "segment": Task(_mask_batches, _mask_loss, ("Dice", "Jaccard", "SE"), steps=8000, batch=8, lr=6e-3, tile=256),
+    "detect": Task(
+        _box_batches, _box_loss, _figures, ("AP", "AP50", "AP75"), steps=40_000, batch=16, lr=4e-3, tile=608
+    ),
+    "segment": Task(
+        _mask_batches, _mask_loss, _figures, ("Dice", "Jaccard", "SE"), steps=8000, batch=8, lr=6e-3, tile=256
+    ),
 }
+TASKS["refine"] = replace(
+    TASKS["detect"],
+    batches=lambda samples, recipe: Views(_box_batches(samples, recipe)),
+    loss=refining_loss,
+    validate=lambda network, samples, *_: {"IoU": mean_iou(network, samples)},
+    figures=("IoU",),
+)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from pathlib import Path
 
 import torch
 from torch import Tensor, distributed
@@ -42,9 +43,9 @@ def average(tensors: list[Tensor]) -> None:
             tensor.copy_(part.view(tensor.shape))
 
 
-def from_first(data: bytes | None) -> bytes | None:
-    """Process 0's, since the others may be on machines that do not see its files."""
-    box = [data]
+def read_at_first(path: Path) -> bytes | None:
+    """Process 0's file, if it has it, since the others may be on machines that do not see it."""
+    box = [path.read_bytes() if rank() == 0 and path.exists() else None]
     if size() > 1:
         distributed.broadcast_object_list(box)
     return box[0]

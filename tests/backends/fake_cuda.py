@@ -83,6 +83,9 @@ class Array(Foreign):
     def reshape(self, *shape):
         return Array(self.values.reshape(*shape))
 
+    def __getitem__(self, index):
+        return Array(self.values[index])
+
     def get(self):
         CURRENT.synchronize()
         return self.values.copy()

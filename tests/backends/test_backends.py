@@ -55,8 +55,8 @@ def test_a_cut_off_file_is_refused_by_name(bundle, name):
 
 
 def test_a_newer_format_is_refused(bundle):
-    (bundle / "manifest.json").write_text(json.dumps({"format": 3}))
-    with pytest.raises(LssDetError, match="format 3 needs a newer"):
+    (bundle / "manifest.json").write_text(json.dumps({"format": 4}))
+    with pytest.raises(LssDetError, match="format 4 needs a newer"):
         Detector(bundle)
 
 
@@ -89,4 +89,38 @@ print([name for name in sys.modules if "telemetry" in name])
     # Both vendors' reporting turns itself off in CI, and leaves an identifier in the home folder when it is on.
     clean = {"HOME": str(tmp_path), "PYTHONPATH": str(SHIPPED.parents[1])}
     assert subprocess.check_output([sys.executable, "-c", program], env=clean, text=True) == "[]\n"
-    assert not list(tmp_path.iterdir())
+    assert {path.relative_to(tmp_path).parts[:2] for path in tmp_path.glob("*/*")} == {(".cache", "lssdet-edge")}
+    assert len(list(tmp_path.iterdir())) == 1
+
+
+def test_a_compiled_graph_is_kept_and_made_again_if_damaged(monkeypatch, tmp_path):
+    monkeypatch.setenv("LSSDET_CACHE", str(tmp_path))
+    image = generate(300, 300)[0]
+    expected = Detector()(image).xyxy
+    (path,) = tmp_path.iterdir()
+    written = path.stat().st_ino
+    np.testing.assert_array_equal(Detector()(image).xyxy, expected)
+    assert path.stat().st_ino == written
+    os.truncate(path, 5000)
+    np.testing.assert_array_equal(Detector()(image).xyxy, expected)
+    assert path.stat().st_size > 5000
+    monkeypatch.setenv("LSSDET_CACHE", str(path / "not a folder"))
+    np.testing.assert_array_equal(Detector()(image).xyxy, expected)
+
+
+def test_a_chip_takes_the_small_graph_even_once_the_bundle_is_gone(bundle, monkeypatch):
+    detector, (image, truth), tiles = Detector(bundle), generate(160, 256), []
+    shutil.rmtree(bundle)
+    run = OpenVino.__call__
+    monkeypatch.setattr(OpenVino, "__call__", lambda self, tile: tiles.append(self.tile) or run(self, tile))
+    assert_same_ships(detector(image).xyxy, truth, 0.7)
+    assert set(tiles) == {256}
+
+
+def test_a_bundle_of_format_2_gives_the_networks_own_boxes(bundle):
+    record = json.loads((bundle / "manifest.json").read_text())
+    files = {name: each for name, each in record["sha256"].items() if not name.startswith(("chip.", "refiner."))}
+    (bundle / "manifest.json").write_text(json.dumps(record | {"format": 2, "sha256": files}))
+    image, truth = generate(300, 300)
+    np.testing.assert_array_equal(Detector(bundle)(image).xyxy, Detector(refine=False)(image).xyxy)
+    assert_same_ships(Detector(bundle)(image[:150, :150]).xyxy, truth[:1])

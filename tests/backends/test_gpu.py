@@ -92,8 +92,16 @@ def test_a_scene_gives_the_same_ships_from_the_host_and_the_device(gpu, small, n
     # The array is still being filled on its owner's stream, and is wider than the view of it.
     wide = np.zeros((50, 170), np.uint8)
     fake_cuda.CURRENT.add(lambda: wide.__setitem__(np.s_[:, 7:157], scene))
-    monkeypatch.delattr(fake_cuda.Array, "get")
+    monkeypatch.delattr(fake_cuda.Array, "get")  # this bundle has no refiner, so no pixel comes to the host
     assert np.array_equal(detector(fake_cuda.Foreign(wide[:, 7:157])).xyxy, found.xyxy)
+
+
+def test_boxes_from_a_device_array_are_refined_too(gpu, small):
+    detector, scene = Detector(small.ships, "cuda"), SCENE[int(np.clip(SHIPS[0, 1] - 12, 0, 100)) :][:50]
+    plain = detector(scene).xyxy
+    detector._refiner = Detector(backend="onnxruntime")._refiner
+    assert not np.array_equal(refined := detector(scene).xyxy, plain)
+    assert np.array_equal(detector(fake_cuda.Foreign(scene)).xyxy, refined)
 
 
 @each_backend

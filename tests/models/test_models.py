@@ -4,32 +4,19 @@ import numpy as np
 import pytest
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
-from torch.utils.flop_counter import FlopCounterMode
 
+from benchmarks import ablation
 from lssdet_edge import LssDetError, models
 from lssdet_edge.runtime.search import Search
 from lssdet_edge.sar.synthetic import generate
 from lssdet_edge.train.scoring import on_arrays
 from tests.ops.checks import untrained
 
-# What each row leaves out, then its G multiply-adds and M parameters.
-TABLE_7 = [
-    (("csat", "l-pafpn", "focus"), 2.80, 2.93),
-    (("l-pafpn", "focus"), 2.80, 2.98),
-    (("csat", "focus"), 2.41, 2.20),
-    (("csat", "l-pafpn"), 2.98, 2.94),
-    (("focus",), 2.42, 2.25),
-    ((), 2.60, 2.25),
-]
 
-
-@pytest.mark.parametrize(("without", "multiply_adds", "parameters"), TABLE_7)
-def test_sizes_are_within_a_tenth_of_table_7(without, multiply_adds, parameters):
-    network = models.build("lssdet", without=without).eval()
-    with FlopCounterMode(display=False) as counter, torch.no_grad():
-        network(torch.zeros(1, 1, 608, 608, dtype=torch.uint8))
-    assert counter.get_total_flops() / 2e9 == pytest.approx(multiply_adds, rel=0.1)
-    assert sum(p.numel() for p in network.parameters()) / 1e6 == pytest.approx(parameters, rel=0.1)
+@pytest.mark.parametrize("parts", ablation.PAPER)
+def test_sizes_are_within_a_tenth_of_table_7(parts):
+    network = models.build("lssdet", without=ablation.left_out(parts))
+    assert ablation.size(network) == pytest.approx(ablation.PAPER[parts][:2], rel=0.1)
 
 
 @pytest.mark.parametrize(("architecture", "csats", "ghosts"), [("lssdet-edge", 2, 7), ("lssdet", 16, 8)])

@@ -1,0 +1,64 @@
+"""Draws accuracy against latency, and prints the figures.
+
+    LSSDET_DATA=/path/to/data python -m benchmarks.frontier docs/frontier.png
+
+All of them take turns on one thread and a generated 608 px tile with 12 ships, so that a drifting machine is fair.
+"""
+
+import functools
+import os
+import sys
+from pathlib import Path
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from benchmarks import peers
+from benchmarks.floors import seconds
+from lssdet_edge import Detector
+from lssdet_edge.sar.synthetic import generate
+from lssdet_edge.train import labels, metrics
+
+ROUNDS, CALLS = 30, 5
+YOLO = "YOLO26n INT8"
+SUBJECTS = {
+    "lssdet-edge": {},
+    "lssdet-edge, no refiner": {"refine": False},
+    "lssdet-edge, ONNX Runtime FP32": {"backend": "onnxruntime"},
+    "lssdet": {"model": "lssdet"},
+    "lssdet, no refiner": {"model": "lssdet", "refine": False},
+}
+
+
+def accuracy(options, samples):
+    detector = Detector(conf=metrics.SCORE_FLOOR, **options)
+    return metrics.evaluate(samples, lambda sample: detector(sample.image)).ap
+
+
+def main(path):
+    tile, samples = generate(608, 608)[0], labels.load(Path(os.environ["LSSDET_DATA"], "ssdd/test.json"), ()).samples
+    calls = {name: functools.partial(Detector(threads=1, **options), tile) for name, options in SUBJECTS.items()}
+    calls[YOLO] = peers.runner(peers.yolo26n_int8(tile), peers.as_colour(tile), 1)
+    rounds = [[[seconds(call) for _ in range(CALLS)] for call in calls.values()] for _ in range(ROUNDS)]
+    times = dict(zip(calls, 1000 * np.median(rounds, (0, 2)), strict=True))
+
+    figure = Figure(figsize=(7.5, 4), layout="constrained")
+    axes = figure.subplots()
+    print(f"| {YOLO} | {times[YOLO]:.1f} | 1 | |")
+    for name, options in SUBJECTS.items():
+        ap = accuracy(options, samples)
+        print(f"| {name} | {times[name]:.1f} | {times[YOLO] / times[name]:.2f} | {ap:.1f} |")
+        axes.plot(times[name], ap, "o", color="C1" if "model" in options else "C0")
+        axes.annotate(name, (times[name], ap), (-4, -13) if "ONNX" in name else (-4, 6), textcoords="offset points")
+    axes.axvline(times[YOLO], color="grey", linestyle="--", label=f"{YOLO}'s network, whose AP was not measured")
+    axes.axhline(68.1, color="grey", linestyle=":", label="The LssDet paper's AP")
+    axes.set(
+        xlabel="ms for a 608 px tile, on one thread", ylabel="AP on SSDD's test split", xlim=(0, 1.25 * times[YOLO])
+    )
+    axes.margins(y=0.2)
+    axes.legend(loc="lower left")
+    figure.savefig(path, dpi=100)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])
