@@ -19,11 +19,17 @@ from lssdet_edge import Detector
 from lssdet_edge.runtime.boxes import intersection
 from lssdet_edge.train import labels, metrics
 
+SHIFTS = ("Half resolution", "Half resolution, enlarged again", "Doubled gain", "Halved gain", "4-look speckle")
 THRESHOLDS = (0.3, 0.35, 0.4, 0.45, 0.5, 0.55)
 
 
 def shifted(sample, shift, rng):
     image = sample.pixels()
+    if shift == "Half resolution, enlarged again":
+        small = Image.fromarray(image).reduce(2)
+        return replace(
+            sample, image=np.asarray(small.resize([2 * side for side in small.size], Image.Resampling.BILINEAR))
+        )
     if shift == "Half resolution":
         return replace(sample, image=np.asarray(Image.fromarray(image).reduce(2)), xyxy=sample.xyxy / 2)
     gain = {"Doubled gain": 2, "Halved gain": 0.5}.get(shift) or np.sqrt(rng.gamma(4, 1 / 4, image.shape))
@@ -57,7 +63,9 @@ def false_alarms(detector, data, samples):
 def rough_sea(rng):
     """K-distributed clutter, which training did not imitate."""
     shape, looks, grain = rng.uniform(3, 20), rng.uniform(1, 5), rng.integers(2, 9)
-    texture = Image.fromarray(rng.gamma(shape, 1 / shape, (608 // grain,) * 2).astype(np.float32)).resize((608, 608), 2)
+    texture = Image.fromarray(rng.gamma(shape, 1 / shape, (608 // grain,) * 2).astype(np.float32)).resize(
+        (608, 608), Image.Resampling.BILINEAR
+    )
     power = np.asarray(texture) * rng.gamma(looks, 1 / looks, (608, 608))
     return (rng.uniform(20, 60) * np.sqrt(power)).clip(0, 255).astype(np.uint8)
 
@@ -72,7 +80,7 @@ def main():
     else:
         files = {"All": "test", "Inshore": "test_inshore", "Offshore": "test_offshore"}
         sets = {name: labels.load(data / f"ssdd/{file}.json", ()).samples for name, file in files.items()}
-    for shift in ("Half resolution", "Doubled gain", "Halved gain", "4-look speckle"):
+    for shift in SHIFTS:
         sets[shift] = [shifted(sample, shift, rng) for sample in sets["All"]]
 
     threshold = (detector := Detector(args.model)).conf
