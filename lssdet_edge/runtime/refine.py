@@ -24,8 +24,10 @@ def views(pixels: NDArray[np.uint8], xyxy: Floats) -> tuple[NDArray[np.uint8], N
     sides = (xyxy[:, 2:] - xyxy[:, :2]) * CONTEXT + MARGIN
     starts = (xyxy[:, :2] + xyxy[:, 2:] - sides) / 2
     image = Image.fromarray(np.ascontiguousarray(pixels))
-    parts = [_view(image, *window).tobytes() for window in np.concatenate([starts, starts + sides], 1).tolist()]
-    return np.frombuffer(bytearray().join(parts), np.uint8).reshape(-1, 1, VIEW, VIEW), sides.astype(np.float32)
+    pile = Image.new("L", (VIEW, VIEW * len(xyxy)))
+    for number, window in enumerate(np.concatenate([starts, starts + sides], 1).tolist()):
+        pile.paste(_view(image, *window), (0, VIEW * number))
+    return np.frombuffer(bytearray(pile.tobytes()), np.uint8).reshape(-1, 1, VIEW, VIEW), sides.astype(np.float32)
 
 
 def _view(image: Image.Image, x1: float, y1: float, x2: float, y2: float) -> Image.Image:

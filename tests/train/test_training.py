@@ -94,5 +94,5 @@ def test_a_checkpoint_of_release_0_1_resumes(dataset, tmp_path):
 
 def test_the_default_model_meets_its_target_on_ssdd(lssdet, data):
     figures = json.loads(lssdet("eval", "lssdet-edge", data / "ssdd" / "test.json", "--json")[1])
-    assert figures["AP"] >= 65
-    assert figures["AP50"] >= 95
+    assert figures["AP"] >= 72
+    assert figures["AP50"] >= 97.5
