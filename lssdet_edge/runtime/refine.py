@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from PIL import Image
 
 from lssdet_edge.architectures import VIEW
-from lssdet_edge.runtime.boxes import Floats
+from lssdet_edge.runtime.boxes import Floats, clip
 
 # From views and their sides to shifts.
 Refiner = Callable[[NDArray[np.uint8], NDArray[np.float32]], tuple[Floats, ...]]
@@ -39,5 +39,6 @@ def _view(image: Image.Image, x1: float, y1: float, x2: float, y2: float) -> Ima
 
 
 def refine(refiner: Refiner, pixels: NDArray[np.uint8], xyxy: Floats) -> Floats:
-    moved = xyxy + refiner(*views(pixels, xyxy))[0]
+    """The boxes stay within the pixels."""
+    moved = clip(xyxy + refiner(*views(pixels, xyxy))[0], np.array([0, 0, *pixels.shape[::-1]]))
     return np.where((moved[:, 2:] - moved[:, :2]).min(1, keepdims=True) >= SMALLEST, moved, xyxy)

@@ -154,12 +154,15 @@ class Search:
         if not len(found):
             return NOTHING, np.empty((0, 3))
         origin, size = window[[0, 1, 0, 1]], window[2:] - window[:2]
-        xyxy = clip(found.xyxy + origin, window)
-        if self.refiner:  # on this tile's pixels alone, so that it does not matter what was read with them
-            (x, y), (right, bottom) = corner.tolist(), (corner + size).tolist()
-            xyxy = clip(refine(self.refiner, to_host(pixels[y:bottom, x:right]), xyxy - origin) + origin, window)
+        xyxy = clip(found.xyxy, window - origin)
         found = Boxes(xyxy, found.scores, found.classes).take(area(xyxy) > 0)
-        return found, self._hulls(pixels, found.xyxy - origin + corner[[0, 1, 0, 1]])
+        if self.refiner and len(
+            found
+        ):  # on this tile's pixels alone, so that it does not matter what was read with them
+            (x, y), (right, bottom) = corner.tolist(), (corner + size).tolist()
+            found.xyxy[:] = refine(self.refiner, to_host(pixels[y:bottom, x:right]), found.xyxy)
+        shapes = self._hulls(pixels, found.xyxy + corner[[0, 1, 0, 1]])
+        return Boxes(found.xyxy + origin, found.scores, found.classes), shapes
 
     def _hulls(self, image: Pixels, xyxy: Floats) -> Floats:
         if not self.measure:

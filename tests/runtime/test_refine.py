@@ -5,6 +5,7 @@ from lssdet_edge import Detector
 from lssdet_edge.architectures import VIEW
 from lssdet_edge.runtime.boxes import iou
 from lssdet_edge.runtime.refine import refine, views
+from lssdet_edge.runtime.search import Search
 from lssdet_edge.sar.synthetic import generate
 from lssdet_edge.train.refining import jolted
 
@@ -42,3 +43,10 @@ def test_refining_moves_boxes_and_nothing_else(detector):
     refined, plain = detector(image), Detector(refine=False)(image)
     np.testing.assert_array_equal(refined.scores, plain.scores)
     assert 0.6 < iou(refined.xyxy, plain.xyxy).min() < 0.99
+
+
+def test_a_box_in_the_padding_is_not_refined_into_the_image():
+    def network(_):
+        return np.array([[[70.0], [10], [90], [30]]]), np.ones((1, 1, 1), np.float32)
+
+    assert not len(Search(network, 96, 0.5, lambda *_: (np.array([[-9, 0, 0, 0]]),))(np.ones((50, 60), np.uint8)))
