@@ -8,7 +8,7 @@ from typing import Any
 
 from lssdet_edge.errors import BackendError
 
-INSTALL = "run pip install '.[cuda]' in the source folder, or '.[cuda12]' with CUDA 12"
+INSTALL = "run pip install 'lssdet-edge[cuda]', or 'lssdet-edge[cuda12]' with CUDA 12"
 
 
 def import_cupy() -> ModuleType:

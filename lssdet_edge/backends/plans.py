@@ -48,7 +48,7 @@ def find_tensorrt(architectures: Sequence[str] = ()) -> ModuleType:
         return trt
     if full:
         raise ExportError(f"tensorrt builds only for the GPU in this machine, which has {local or 'none'}")
-    raise ExportError("no TensorRT is installed: run pip install '.[tensorrt]' in the source folder, or use JetPack's")
+    raise ExportError("no TensorRT is installed: run pip install 'lssdet-edge[tensorrt]', or use JetPack's")
 
 
 def local_architecture() -> str | None:

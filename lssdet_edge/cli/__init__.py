@@ -21,8 +21,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         return importlib.import_module(f"lssdet_edge.cli.{args.command}").run(args)
     except ModuleNotFoundError as error:
         extra = "ray" if error.name == "ray" else EXTRAS.get(args.command)
-        target = f".[{extra}]" if extra else "."
-        complain(f"{args.command} needs {error.name}: run pip install '{target}' in the source folder")
+        target = f"lssdet-edge[{extra}]" if extra else "lssdet-edge"  # pip completes the installed copy
+        complain(f"{args.command} needs {error.name}: run pip install '{target}'")
     except (LssDetError, OSError) as error:
         complain(error)
     except KeyboardInterrupt:
