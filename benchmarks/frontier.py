@@ -49,14 +49,14 @@ def main(path):
         ap = accuracy(options, samples)
         print(f"| {name} | {times[name]:.1f} | {times[YOLO] / times[name]:.2f} | {ap:.1f} |")
         axes.plot(times[name], ap, "o", color="C1" if "model" in options else "C0")
-        axes.annotate(name, (times[name], ap), (-4, -13) if "ONNX" in name else (-4, 6), textcoords="offset points")
+        axes.annotate(name, (times[name], ap), (7, -3) if "ONNX" in name else (-30, 7), textcoords="offset points")
     axes.axvline(times[YOLO], color="grey", linestyle="--", label=f"{YOLO}'s network, whose AP was not measured")
     axes.axhline(68.1, color="grey", linestyle=":", label="The LssDet paper's AP")
     axes.set(
         xlabel="ms for a 608 px tile, on one thread", ylabel="AP on SSDD's test split", xlim=(0, 1.25 * times[YOLO])
     )
     axes.margins(y=0.2)
-    axes.legend(loc="lower left")
+    figure.legend(loc="outside lower center", ncols=2, frameon=False)
     figure.savefig(path, dpi=100)
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from argparse import Namespace
 
 from lssdet_edge.backends import plans
-from lssdet_edge.bundle import MANIFEST, Bundle
+from lssdet_edge.bundle import MANIFEST, REFINER_GRAPH, Bundle
 from lssdet_edge.cli import say
 from lssdet_edge.errors import InputError
 from lssdet_edge.export.graphs import checked_graph
@@ -34,6 +34,8 @@ def run(args: Namespace) -> int:
 
     model, report = checked_graph(bundle, precision, precision == "int8" and (engine or args.symmetric), data)
     say(f"The {precision} ONNX graph passed: {report}.")
+    if REFINER_GRAPH in bundle.checksums:
+        say(f"It gives the network's own boxes. To tighten them as Detector does, run {bundle.folder / REFINER_GRAPH}.")
     content = model.SerializeToString()
     if trt:
         say(f"Building with {trt.__name__} {trt.__version__}. The engine loads only in that runtime.")

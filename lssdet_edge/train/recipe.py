@@ -70,7 +70,7 @@ class Recipe:
             parts = {name: module for name, module in network.named_modules() if name and [*module.parameters()]}
             for name in self.only:
                 if name not in parts:
-                    known = ", ".join(name for name in parts if "." not in name)
+                    known = ", ".join([name for name in parts if "." not in name] + [REFINER] * (self.task == "detect"))
                     raise InputError(f"{self.architecture} has no part called {name!r}: choose from {known}")
                 parts[name].requires_grad_(True)
         return network

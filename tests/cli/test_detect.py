@@ -106,4 +106,4 @@ def test_a_missing_extra_names_its_install_line():
     program = "import sys; sys.modules['torch'] = None; from lssdet_edge.cli import main; sys.exit(main())"
     result = subprocess.run([sys.executable, "-c", program, "train", "x", "-o", "y"], capture_output=True, text=True)
     assert (result.returncode, result.stderr.count("\n")) == (1, 1)
-    assert "pip install '.[train]'" in result.stderr
+    assert "pip install 'lssdet-edge[train]'" in result.stderr
