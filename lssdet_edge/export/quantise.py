@@ -25,6 +25,7 @@ ACTIVATIONS = {"HardSwish", "Relu"}
 # x86 without VNNI sums two byte products in 16 bits, which 8-bit weights overflow. Depthwise layers do not.
 DENSE_WEIGHT_LIMIT, DEPTHWISE_WEIGHT_LIMIT = 63, 127
 SYMMETRIC_LIMIT = 127
+SYMMETRIC_RANGE = 0.85  # of a ReLU's, which has half of the steps in that form, and loses less by clipping
 UNCLIPPED_TILES = 0.9  # the share of calibration tiles whose extremes a range covers
 
 
@@ -80,6 +81,7 @@ def make_symmetric(model: onnx.ModelProto, original: onnx.ModelProto) -> onnx.Mo
     floats = {tensor.name: numpy_helper.to_array(tensor) for tensor in source.initializer}
     convolutions = {node.name: node for node in source.node if node.op_type == "Conv"}
     model.graph.initializer.extend(tensor for tensor in source.initializer if tensor.name not in tensors)
+    rectified = {node.output[0] for node in model.graph.node if node.op_type == "Relu"}
 
     def overwrite(name: str, value: Any, dtype: type[np.number]) -> None:
         tensors[name].CopyFrom(numpy_helper.from_array(np.asarray(value, dtype), name))
@@ -87,7 +89,8 @@ def make_symmetric(model: onnx.ModelProto, original: onnx.ModelProto) -> onnx.Mo
     for node in model.graph.node:
         if node.op_type == "QuantizeLinear":
             step, zero = (numpy_helper.to_array(tensors[name]).item() for name in node.input[1:])
-            overwrite(node.input[1], step * max(zero, 255 - zero) / SYMMETRIC_LIMIT, np.float32)
+            reach = step * max(zero, 255 - zero) * (SYMMETRIC_RANGE if node.input[0] in rectified else 1)
+            overwrite(node.input[1], reach / SYMMETRIC_LIMIT, np.float32)
             overwrite(node.input[2], 0, np.int8)
         if node.op_type == "Conv":
             _, weight_name, *bias = convolutions[node.name].input
