@@ -14,6 +14,7 @@ Matrix = NDArray[np.floating]
 
 BINS = 96  # across each side, for levelling
 REMEMBERED, EVERY = 256, 8  # levelling learns from this many pings, this far apart
+REFIT_SHARE = 1 / 8  # of those pings, which must be new before the tables are fitted again
 ANGLE_STEP, RANGE_STEP = np.radians(2.0), 0.06  # of its tables; the second in log range
 # Out to this share of the altitude, a sample or two are stretched over metres and look like targets. It is drawn as
 # plain seabed, and the echoes fade in over as much again.
@@ -30,20 +31,23 @@ class Side:
         self.height = self.altitude * (1 - on_ground)  # of the triangle whose long side the samples lie on
         present = np.array([[echo is not None] for echo in echoes])
         self.reach = np.sqrt(np.maximum(far**2 - self.height**2, 0)) * present
-        self.sums = np.zeros((len(echoes), int(self.count.max()) + 2))
-        for row, echo in zip(self.sums, echoes, strict=True):
+        self.samples = np.zeros((len(echoes), int(self.count.max()) + 1), np.float32)
+        for row, echo in zip(self.samples, echoes, strict=True):
             if echo:
-                row[1 : len(echo.samples) + 1] = echo.samples
-        np.cumsum(self.sums, 1, out=self.sums)
+                row[: len(echo.samples)] = echo.samples
+        self.sums = np.zeros(self.samples.shape)  # of the samples before each
+        np.cumsum(self.samples[:, :-1], 1, float, self.sums[:, 1:])
 
     def means(self, edges: Matrix) -> Matrix:
         """The mean amplitude between each two of `edges`, in metres of ground. 0 where the ping has no samples."""
-        at = (np.sqrt(edges**2 + self.height**2) - self.near) / self.spacing
-        middle = (at[:, 1:] + at[:, :-1]) / 2
+        at = ((np.sqrt(edges**2 + self.height**2) - self.near) / self.spacing).astype(np.float32)
+        middle, count = (at[:, 1:] + at[:, :-1]) / 2, self.count.astype(np.float32)
         half = np.maximum(at[:, 1:] - middle, 0.5)  # a mean over one sample's width interpolates linearly
-        low, high = np.clip(middle - half, 0, self.count), np.clip(middle + half, 0, self.count)
-        inside = (middle > 0) & (middle < self.count)
-        return (interpolate(self.sums, high) - interpolate(self.sums, low)) * inside / np.maximum(high - low, 0.5)
+        low, high = np.clip(middle - half, 0, count), np.clip(middle + half, 0, count)
+        (first, before), (last, after) = _places(self.sums, low), _places(self.sums, high)
+        total = (self.sums.take(last) - self.sums.take(first)).astype(np.float32)
+        total += self.samples.take(last) * after - self.samples.take(first) * before
+        return total * ((middle > 0) & (middle < count)) / np.maximum(high - low, 0.5)
 
     def profile(self) -> Matrix:
         """(3, pings, BINS): log amplitude, with NaN where there is none; angle from the vertical; and log range."""
@@ -53,12 +57,18 @@ class Side:
         return np.stack([level, np.arctan2(ground, self.altitude), np.log(np.hypot(ground, self.altitude))])
 
 
+def _places(rows: Matrix, at: Matrix) -> tuple[NDArray[np.intp], Matrix]:
+    """Each row's positions, as indices into all of them and the fractions that are left."""
+    whole = np.floor(at)
+    index = whole.astype(np.intp)
+    index += np.arange(len(rows))[:, None] * rows.shape[1]
+    return index, at - whole
+
+
 def interpolate(rows: Matrix, at: Matrix) -> Matrix:
     """Each row's values at its own positions, which stop short of the last."""
-    whole = at.astype(np.intp)
-    index = whole + np.arange(len(rows))[:, None] * rows.shape[1]
-    left = rows.take(index)
-    return left + (rows.take(index + 1) - left) * (at - whole)
+    index, fraction = _places(rows, at)
+    return rows.take(index) + np.diff(rows, append=rows[:, -1:]).take(index) * fraction
 
 
 def sides_of(pings: Sequence[Ping], altitudes: Matrix) -> tuple[Side, Side]:
@@ -73,10 +83,24 @@ class Leveller:
 
     def __init__(self) -> None:
         self._profiles: deque[Matrix] = deque(maxlen=REMEMBERED)
+        self._new = 0
+        self._losses: list[tuple[Matrix, Matrix]] = []
 
     def learn(self, pings: Sequence[Ping], altitudes: Matrix) -> None:
         profiles = np.stack([side.profile() for side in sides_of(pings[::EVERY], altitudes[::EVERY])], 2)
         self._profiles.extend(profiles.transpose(1, 0, 2, 3))
+        self._new += profiles.shape[1]
+        if self._new >= REFIT_SHARE * len(self._profiles) or not self._covers(profiles):
+            self._fit()
+
+    def _covers(self, profiles: Matrix) -> bool:
+        """Whether the tables reach as far, which they may not after a change of range or altitude."""
+        level, _, distance = profiles
+        nearest, furthest = np.array([known[[0, -1]] for known, _ in self._losses]).T[..., None]
+        return not np.any(np.isfinite(level) & ((distance < nearest - RANGE_STEP) | (distance > furthest + RANGE_STEP)))
+
+    def _fit(self) -> None:
+        self._new = 0
         level, angle, distance = np.stack(self._profiles, 1)  # each (pings, side, BINS)
         level = level - _ping_gain(level)
         self._beam = _medians(angle, level, ANGLE_STEP)
@@ -95,13 +119,14 @@ class Leveller:
         expected[..., :-1] = np.maximum(expected[..., :-1], beside)
         seabed = np.exp(expected + _ping_gain(level - expected))
         result = []
-        for side, usual in zip(sides, seabed.transpose(1, 0, 2), strict=True):
+        for side, usual in zip(sides, seabed.transpose(1, 0, 2).astype(np.float32), strict=True):
             edges = np.arange(int(side.reach.max() / pixel) + 1)[None] * pixel
-            share = (edges[:, 1:] - pixel / 2) / np.maximum(side.reach, 1e-6)
-            values = side.means(edges) / interpolate(usual.copy(), np.clip(share * BINS - 0.5, 0, BINS - 1.001))
-            resolved = np.clip((edges[:, 1:] / np.maximum(side.altitude, 1e-6) - NADIR) / NADIR, 0, 1)
+            outer = edges[:, 1:].astype(np.float32)
+            share = (outer - pixel / 2) / np.maximum(side.reach, 1e-6, dtype=np.float32)
+            values = side.means(edges) / interpolate(usual, np.clip(share * BINS - 0.5, 0, BINS - 1.001))
+            resolved = np.clip(outer / np.maximum(NADIR * side.altitude, 1e-6, dtype=np.float32) - 1, 0, 1)
             values = 1 + (np.minimum(values, 100) - 1) * resolved
-            result.append(np.where(share < 1, values, np.nan).astype(np.float32))
+            result.append(np.where(share < 1, values, np.float32(np.nan)))
         return result
 
 

@@ -45,6 +45,10 @@ class Ping:
         return [echo for echo in (self.port, self.starboard) if echo]
 
     @functools.cached_property
+    def far(self) -> float:
+        return max(echo.far for echo in self.echoes)
+
+    @functools.cached_property
     def first_return(self) -> float:
         """The altitude that the echoes show, or NaN. A target can only make one side's too short."""
         return float(np.fmax.reduce([_first_return(echo) for echo in self.echoes]))

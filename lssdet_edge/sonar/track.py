@@ -163,7 +163,7 @@ def _altitudes(pings: Sequence[Ping]) -> Values:
     An altimeter can sit elsewhere on the vehicle, or lag, so a first return that steadily disagrees a little wins.
     """
     index = np.arange(len(pings))
-    recorded = np.array([p.altitude if p.altitude < max(e.far for e in p.echoes) else math.nan for p in pings])
+    recorded = np.array([p.altitude if p.altitude < p.far else math.nan for p in pings])
     silent = _apart(index, index[np.isfinite(recorded)]) > ALTITUDE_DROPOUT
     readings = np.cumsum(np.diff(recorded, prepend=np.inf) != 0)
     repeated = (np.diff(readings, prepend=0) == 0) & (np.bincount(readings)[readings] < ALTITUDE_DROPOUT)

@@ -226,4 +226,5 @@ def _in_degrees(pings: Iterator[Ping], says_degrees: bool, crs: CRS | None, coun
             fixes[known] = reproject(fixes[known], crs)
         counts.used += len(chunk)
         counts.without_fix += int(np.isnan(fixes[:, 0]).sum())
-        yield from (replace(ping, lon=lon, lat=lat) for ping, (lon, lat) in zip(chunk, fixes.tolist(), strict=True))
+        for ping, (lon, lat) in zip(chunk, fixes.tolist(), strict=True):
+            yield ping if (ping.lon, ping.lat) == (lon, lat) else replace(ping, lon=lon, lat=lat)
