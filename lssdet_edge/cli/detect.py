@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 import functools
-import itertools
 from argparse import Namespace
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from lssdet_edge.backends.base import MAX_LANES
 from lssdet_edge.bundle import Bundle
 from lssdet_edge.cli import say
 from lssdet_edge.cli.batch import Batch, Writer
@@ -20,12 +18,11 @@ from lssdet_edge.files import write_bytes
 from lssdet_edge.runtime.detections import COLUMNS, Detections
 from lssdet_edge.runtime.detector import Detector
 from lssdet_edge.runtime.finished import Finished
+from lssdet_edge.runtime.side_by_side import side_by_side
 from lssdet_edge.runtime.writers import PICTURES, as_coco, as_csv, as_geojson, as_kml
 from lssdet_edge.sar.safe import scenes_in
 
 Outcomes = Iterator[tuple[Path, tuple[Detections, str] | LssDetError]]
-
-SMALL_FILE, AT_ONCE = 2**20, 128
 
 
 def _writers(*more: str) -> dict[str, Writer]:
@@ -106,11 +103,8 @@ def _here(args: Namespace, scenes: list[Path], settings: dict[str, Any]) -> Outc
         except LssDetError as error:
             return scene, error
 
-    with Detector(**settings) as detector, ThreadPoolExecutor(min(detector.threads, MAX_LANES)) as pool:
-        # A small file is one tile or so, which keeps only one core busy.
-        for small, some in itertools.groupby(scenes, lambda path: path.is_file() and path.stat().st_size < SMALL_FILE):
-            while group := list(itertools.islice(some, AT_ONCE)):
-                yield from (pool.map if small and detector.threads > 1 else map)(outcome, group)
+    with Detector(**settings) as detector, closing(side_by_side(outcome, scenes, detector.threads)) as calls:
+        yield from (call() for call in calls)
 
 
 def _on_ray(args: Namespace, scenes: list[Path], settings: dict[str, Any]) -> Outcomes:

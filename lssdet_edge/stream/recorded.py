@@ -8,14 +8,17 @@ import math
 import threading
 import time
 from collections.abc import Callable, Iterator
+from contextlib import closing
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 
 from lssdet_edge.errors import BackendError, InputError, ModelError, OutputError
 from lssdet_edge.files import stamp
+from lssdet_edge.runtime.detections import Detections
 from lssdet_edge.runtime.detector import Detector
 from lssdet_edge.runtime.segmenter import Segmenter
+from lssdet_edge.runtime.side_by_side import is_small_image, side_by_side
 from lssdet_edge.sonar.pings import Ping, PingCounts
 from lssdet_edge.sonar.xtf import NoPingsError, read_xtf
 from lssdet_edge.sonar.xtf_packets import HEADER_UNIT
@@ -66,21 +69,14 @@ class Recorded:
         while not self._stop.is_set():
             started, (ready, waiting) = time.monotonic(), watched.look()
             pause = max(POLL, 10 * (time.monotonic() - started))  # a large folder is looked at less often
-            for position, (file, mark) in enumerate(ready):
-                self._health.backlog = len(ready) + len(waiting) - position - 1
-                if self._stop.is_set():
-                    return
-                try:
-                    if stamp(file) == mark:
-                        self._read(file, name_of(file), mark, patience=0)
-                except (OutputError, BackendError, ModelError):
-                    raise
-                except Exception as error:  # whatever one file does, it must not stop every run that follows
-                    log.warning("skipped %s", error if isinstance(error, InputError) else f"{file}: {error!r}")
-                    self._health.count("bad_files")
-                    if isinstance(error, InputError):
-                        self._outputs.log.mark_done(name_of(file), self._key(mark))
-                    else:
+            files = [file for file, _ in ready]
+            threads = self._detector().threads if sum(map(is_small_image, files)) > 1 else 1
+            with closing(side_by_side(self._search, files, threads)) as searches:
+                for position, ((file, mark), search) in enumerate(zip(ready, searches, strict=True)):
+                    self._health.backlog = len(ready) + len(waiting) - position - 1
+                    if self._stop.is_set():
+                        return
+                    if not self._try(file, name_of(file), mark, search):
                         failed.add((file, mark))
             self._health.state, self._health.backlog = "watching", len(waiting)
             if self._reading.once and (not waiting or started > deadline):
@@ -89,6 +85,21 @@ class Recorded:
                 return
             self._stop.wait(POLL if self._reading.once else pause)
 
+    def _try(self, file: Path, name: str, mark: str, search: Callable[[], Detections]) -> bool:
+        """False if it failed through no fault of its own."""
+        try:
+            if stamp(file) == mark:
+                self._read(file, name, mark, 0, search)
+        except (OutputError, BackendError, ModelError):
+            raise
+        except Exception as error:  # whatever one file does, it must not stop every run that follows
+            log.warning("skipped %s", error if isinstance(error, InputError) else f"{file}: {error!r}")
+            self._health.count("bad_files")
+            if not isinstance(error, InputError):
+                return False
+            self._outputs.log.mark_done(name, self._key(mark))
+        return True
+
     def file(self, path: Path) -> None:
         """An XTF is followed as it grows. If it grows after a pause that was taken for its end, it is read again."""
         settle = 10.0 if self._reading.settle is None else self._reading.settle
@@ -96,7 +107,7 @@ class Recorded:
         while True:
             if not self._is_done(path.name, mark := stamp(path)):
                 try:
-                    self._read(path, path.name, mark, patience)
+                    self._read(path, path.name, mark, patience, functools.partial(self._search, path))
                 except InputError as error:
                     # A logger may write its header long before the first ping.
                     if not patience or not _may_become_a_line(path, error):
@@ -113,11 +124,14 @@ class Recorded:
     def _is_done(self, name: str, mark: str) -> bool:
         return self._outputs.log.is_done(name, self._key(mark))
 
-    def _read(self, path: Path, name: str, mark: str, patience: float) -> None:
+    def _search(self, path: Path) -> Detections:
+        return self._detector()(path, self._reading.unit)
+
+    def _read(self, path: Path, name: str, mark: str, patience: float, search: Callable[[], Detections]) -> None:
         self._health.state = "running"
         if path.suffix.lower() != ".xtf":
             started = time.monotonic()
-            self._outputs.ships(self._detector()(path, self._reading.unit), name, path)
+            self._outputs.ships(search(), name, path)
             self._health.took(started)
         elif (mark_at_end := self._line(path, name, patience)) is None:
             return
