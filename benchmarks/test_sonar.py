@@ -43,7 +43,7 @@ def test_segmenter(benchmark, backend, precision):
 def test_network_alone(benchmark, architecture, backend, precision):
     benchmark.group = f"one tile, {backend} {precision}"
     graph, tiles = simplify(to_onnx(lower(untrained(architecture)), len(TILE))), TILE[None, None]
-    graph = quantise(graph, [tiles]) if precision == "int8" else graph
+    graph = quantise(graph, [(tiles,)]) if precision == "int8" else graph
     assert benchmark(BACKENDS[backend](graph.SerializeToString(), len(TILE), 1), tiles)[0].shape == tiles.shape
 
 

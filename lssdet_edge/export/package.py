@@ -13,7 +13,6 @@ import numpy as np
 import onnx
 import safetensors.torch
 import torch
-from numpy.typing import NDArray
 
 from lssdet_edge import models
 from lssdet_edge.backends import Backend, golden
@@ -37,9 +36,10 @@ from lssdet_edge.export import verify
 from lssdet_edge.export.capture import refiner_to_onnx, to_onnx
 from lssdet_edge.export.coarse import to_graph
 from lssdet_edge.export.lower import lower
-from lssdet_edge.export.quantise import quantise
+from lssdet_edge.export.quantise import Inputs, quantise
 from lssdet_edge.export.simplify import simplify
 from lssdet_edge.models.base import TileNetwork
+from lssdet_edge.runtime.refine import views
 from lssdet_edge.sar import sea
 from lssdet_edge.train.labels import Dataset, Sample
 from lssdet_edge.train.mask_metrics import smallest_contact
@@ -57,16 +57,20 @@ class Graph(NamedTuple):
     scored: Scored
 
 
-def calibration_tiles(samples: Sequence[Sample], tile: int) -> list[NDArray[np.uint8]]:
+def calibration_tiles(samples: Sequence[Sample], tile: int) -> list[Inputs]:
     """Tiles from evenly spread samples, each around the first target of its image."""
-    tiles = []
-    for sample in samples[:: -(-len(samples) // CALIBRATION_TILES)]:
+    tiles: list[Inputs] = []
+    for sample in _spread(samples):
         image = sample.pixels()
         centre = sample.xyxy[0, [1, 0]] if len(sample.xyxy) else np.zeros(2)
         top, left = np.clip(centre - tile // 2, 0, np.maximum(np.subtract(image.shape, tile), 0)).astype(int)
         crop = image[top : top + tile, left : left + tile]
-        tiles.append(np.pad(crop, [(0, tile - side) for side in crop.shape])[None, None])
+        tiles.append((np.pad(crop, [(0, tile - side) for side in crop.shape])[None, None],))
     return tiles
+
+
+def _spread(samples: Sequence[Sample]) -> Sequence[Sample]:
+    return samples[:: -(-len(samples) // CALIBRATION_TILES)]
 
 
 def make_bundle(
@@ -91,7 +95,7 @@ def make_bundle(
     figures: dict[str, Any] = {name: graph.scored.summary(manifest.threshold) for name, graph in graphs.items()}
 
     if refiner is not None:
-        refining, fastest = _refiner_files(refiner, manifest), graphs.get("int8", graphs["fp32"])
+        refining, fastest = _refiner_files(refiner, manifest, training), graphs.get("int8", graphs["fp32"])
         refined = score(fastest.run, validation.samples, manifest.tile, refiner=OnnxRefiner(refining[REFINER_GRAPH]))
         before, after = (verify.headline(each, manifest.threshold)["AP"] for each in (fastest.scored, refined))
         if after < before:
@@ -146,11 +150,13 @@ def _stored(trained: TileNetwork) -> tuple[TileNetwork, bytes]:
     return network, safetensors.torch.save(weights)
 
 
-def _refiner_files(trained: TileNetwork, manifest: Manifest) -> dict[str, bytes]:
+def _refiner_files(trained: TileNetwork, manifest: Manifest, training: Dataset) -> dict[str, bytes]:
     refiner, weights = _stored(trained)
-    graph = refiner_to_onnx(refiner.to(memory_format=torch.contiguous_format)).SerializeToString()  # type: ignore[call-overload]
-    verify.check_refiner(OnnxRefiner(graph), on_arrays(refiner), manifest)
-    return {REFINER_GRAPH: graph, REFINER_WEIGHTS: weights}
+    graph = refiner_to_onnx(refiner.to(memory_format=torch.contiguous_format))  # type: ignore[call-overload]
+    verify.check_refiner(OnnxRefiner(graph.SerializeToString()), on_arrays(refiner), manifest)
+    labelled = _spread([sample for sample in training.samples if len(sample.xyxy)])
+    int8 = quantise(graph, [views(sample.pixels(), sample.xyxy) for sample in labelled])
+    return {REFINER_GRAPH: int8.SerializeToString(), REFINER_WEIGHTS: weights}
 
 
 def lost_at_sea(samples: Sequence[Sample]) -> int:

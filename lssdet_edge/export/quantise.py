@@ -25,14 +25,15 @@ ACTIVATIONS = {"HardSwish", "Relu"}
 # x86 without VNNI sums two byte products in 16 bits, which 8-bit weights overflow. Depthwise layers do not.
 DENSE_WEIGHT_LIMIT, DEPTHWISE_WEIGHT_LIMIT = 63, 127
 SYMMETRIC_LIMIT = 127
-SYMMETRIC_RANGE = 0.85  # of a ReLU's, which has half of the steps in that form, and loses less by clipping
 UNCLIPPED_TILES = 0.9  # the share of calibration tiles whose extremes a range covers
 
+Inputs = tuple[NDArray[Any], ...]  # of a graph, in its order
 
-def quantise(model: onnx.ModelProto, tiles: Sequence[NDArray[np.uint8]]) -> onnx.ModelProto:
-    """Unsigned activations, which CPUs run fastest, calibrated on `tiles`."""
+
+def quantise(model: onnx.ModelProto, examples: Sequence[Inputs]) -> onnx.ModelProto:
+    """Unsigned activations, which CPUs run fastest, calibrated on `examples`."""
     model = convolve_means(model)
-    grids = _calibrate(model, _groups(model.graph), tiles)
+    grids = _calibrate(model, _groups(model.graph), examples)
     constants = {tensor.name: numpy_helper.to_array(tensor) for tensor in model.graph.initializer}
     nodes: list[onnx.NodeProto] = []
 
@@ -73,7 +74,8 @@ def quantise(model: onnx.ModelProto, tiles: Sequence[NDArray[np.uint8]]) -> onnx
 def make_symmetric(model: onnx.ModelProto, original: onnx.ModelProto) -> onnx.ModelProto:
     """The result of `quantise(original)` as TensorRT needs it.
 
-    Activations are signed with no zero point, biases are floats, and weights get their eighth bit back.
+    Activations are signed with no zero point, biases are floats, and weights get their eighth bit back. What follows
+    a ReLU then has half of the steps, which is too few to place a box, so the last convolutions stay in floats.
     """
     model = copy.deepcopy(model)
     tensors = {tensor.name: tensor for tensor in model.graph.initializer}
@@ -81,7 +83,7 @@ def make_symmetric(model: onnx.ModelProto, original: onnx.ModelProto) -> onnx.Mo
     floats = {tensor.name: numpy_helper.to_array(tensor) for tensor in source.initializer}
     convolutions = {node.name: node for node in source.node if node.op_type == "Conv"}
     model.graph.initializer.extend(tensor for tensor in source.initializer if tensor.name not in tensors)
-    rectified = {node.output[0] for node in model.graph.node if node.op_type == "Relu"}
+    last = _last_convolutions(model.graph)
 
     def overwrite(name: str, value: Any, dtype: type[np.number]) -> None:
         tensors[name].CopyFrom(numpy_helper.from_array(np.asarray(value, dtype), name))
@@ -89,10 +91,11 @@ def make_symmetric(model: onnx.ModelProto, original: onnx.ModelProto) -> onnx.Mo
     for node in model.graph.node:
         if node.op_type == "QuantizeLinear":
             step, zero = (numpy_helper.to_array(tensors[name]).item() for name in node.input[1:])
-            reach = step * max(zero, 255 - zero) * (SYMMETRIC_RANGE if node.input[0] in rectified else 1)
-            overwrite(node.input[1], reach / SYMMETRIC_LIMIT, np.float32)
+            overwrite(node.input[1], step * max(zero, 255 - zero) / SYMMETRIC_LIMIT, np.float32)
             overwrite(node.input[2], 0, np.int8)
-        if node.op_type == "Conv":
+        if node.name in last:
+            node.input[:] = [f"{node.input[0]}.float", *convolutions[node.name].input[1:]]
+        elif node.op_type == "Conv":
             _, weight_name, *bias = convolutions[node.name].input
             weight = floats[weight_name]
             scale = np.abs(weight).max((1, 2, 3)) / SYMMETRIC_LIMIT + 1e-12
@@ -100,6 +103,18 @@ def make_symmetric(model: onnx.ModelProto, original: onnx.ModelProto) -> onnx.Mo
             overwrite(f"{node.input[1]}.scale", scale, np.float32)
             node.input[2:] = bias
     return with_nodes(model, model.graph.node)
+
+
+def _last_convolutions(graph: onnx.GraphProto) -> set[str]:
+    """Those that no other follows."""
+    last, convolved = set(), set[str]()
+    for node in reversed(graph.node):
+        followed = convolved.intersection(node.output)
+        if node.op_type == "Conv" and not followed:
+            last.add(node.name)
+        if node.op_type == "Conv" or followed:
+            convolved.update(node.input)
+    return last
 
 
 def _moves(node: onnx.NodeProto) -> bool:
@@ -141,15 +156,16 @@ def _groups(graph: onnx.GraphProto) -> list[set[str]]:
 
 
 def _calibrate(
-    model: onnx.ModelProto, groups: list[set[str]], tiles: Sequence[NDArray[np.uint8]]
+    model: onnx.ModelProto, groups: list[set[str]], examples: Sequence[Inputs]
 ) -> dict[str, tuple[float, int]]:
     """Each tensor's step and zero point."""
     names = sorted(set().union(*groups))
     probed = copy.deepcopy(model)
     probed.graph.output.extend(helper.make_empty_tensor_value_info(name) for name in names)
     session = onnxruntime.InferenceSession(probed.SerializeToString(), providers=["CPUExecutionProvider"])
-    # (tile, tensor, lowest and highest)
-    peaks = np.array([[(v.min(), v.max()) for v in session.run(names, {"tiles": tile})] for tile in tiles], float)
+    feeds = [{given.name: value for given, value in zip(model.graph.input, each, strict=True)} for each in examples]
+    # (example, tensor, lowest and highest)
+    peaks = np.array([[(v.min(), v.max()) for v in session.run(names, feed)] for feed in feeds], float)
     grids: dict[str, tuple[float, int]] = {}
     for group in groups:
         seen = peaks[:, [names.index(name) for name in group]]

@@ -101,6 +101,7 @@ def test_a_refused_export_leaves_the_old_file(lssdet, tmp_path, monkeypatch):
         ("lssdet-edge", "fp16"),
         ("lssdet-edge", "int8"),
         ("lssdet", "fp16"),
+        ("lssdet", "int8"),
         *(("sonar-small", precision) for precision in ("fp32", "fp16", "int8")),
     ],
 )

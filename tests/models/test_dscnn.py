@@ -61,5 +61,5 @@ def test_a_tile_that_is_no_multiple_of_32_exports(architecture, options):
     network, tiles = untrained(architecture, options=options), tiles_of(100, 100)
     graph, (expected,) = simplify(to_onnx(lower(network), 100)), on_arrays(network)(tiles)
     np.testing.assert_allclose(verify.runner(graph, 100)(tiles)[0], expected, rtol=1e-3, atol=1e-6)
-    (rounded,) = verify.runner(quantise(graph, [tiles]), 100, unsigned_int8=True)(tiles)
+    (rounded,) = verify.runner(quantise(graph, [(tiles,)]), 100, unsigned_int8=True)(tiles)
     assert np.corrcoef(rounded.ravel(), expected.ravel())[0, 1] > 0.9
