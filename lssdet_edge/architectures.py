@@ -18,7 +18,7 @@ REFINER, VIEW = "refiner", 32
 PREPROCESSING = ("gaussian", "enhancement")
 # What each can go without.
 SWITCHES = {
-    "lssdet-edge": (),
+    "lssdet-edge": ("block16", "block32", "wide-head"),
     "lssdet": ("csat", "l-pafpn", "focus"),
     "dscnn-slim": PREPROCESSING,
     "dscnn": PREPROCESSING,

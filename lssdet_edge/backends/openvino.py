@@ -70,4 +70,5 @@ class OpenVino(CpuBackend):
 
 
 def _infer(request: Any, tile: NDArray[np.uint8]) -> Outputs:
-    return tuple(request.infer(tile, share_inputs=True).to_tuple())
+    request.get_input_tensor().data[:] = tile  # which is quicker than having it wrap a new array
+    return tuple(request.infer().to_tuple())

@@ -115,7 +115,7 @@ def parser() -> argparse.ArgumentParser:
         "--only", action="append", metavar="PART", help="train only this part, such as head or refiner; may be repeated"
     )
     switches = list(dict.fromkeys(name for names in SWITCHES.values() for name in names))
-    add("--without", action="append", choices=switches, help="leave out of lssdet, or of a sonar model's preprocessing")
+    add("--without", action="append", choices=switches, help="leave out of a detector, or of sonar preprocessing")
     for name, choices in OPTIONS.items():
         add(f"--{name}", choices=choices, help=f"DS-CNN's (default: {choices[0]})")
     add(

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from argparse import Namespace
 from dataclasses import replace
-from pathlib import Path
 
 import torch
 
@@ -16,7 +15,7 @@ from lssdet_edge.errors import InputError
 from lssdet_edge.export.package import REFINED, make_bundle
 from lssdet_edge.files import check_writable
 from lssdet_edge.train import labels, team
-from lssdet_edge.train.checkpoint import planned_steps
+from lssdet_edge.train.checkpoint import stored_settings
 from lssdet_edge.train.loop import CHECKPOINT, train
 from lssdet_edge.train.recipe import Recipe
 from lssdet_edge.train.tasks import TASKS
@@ -42,8 +41,8 @@ def run(args: Namespace) -> int:
     _tell(f"{data.source}: training on {len(data.samples)} images, validating on {len(validation.samples)} ({where})")
 
     with team.joined(device) as own:
-        if start and task == "detect" and not args.steps:
-            recipe = replace(recipe, steps=_fine_tuning_steps(recipe, len(data.samples), args.output / CHECKPOINT))
+        if start and task == "detect":
+            recipe = _fine_tuning(recipe, args, len(data.samples))
         first, second = recipe.stages()
         network = train(first, data, validation, args.output, own) if first else models.load(args.start)
         refiner = models.load_refiner(args.start) if args.start else None
@@ -83,11 +82,14 @@ def _labels(args: Namespace, task: str) -> tuple[labels.Dataset, labels.Dataset]
     return parts
 
 
-def _fine_tuning_steps(recipe: Recipe, images: int, checkpoint: Path) -> int:
-    """A run that was begun keeps its length."""
-    if (stored := team.read_at_first(checkpoint)) is not None:
-        return planned_steps(checkpoint, stored)
-    return min(recipe.steps, max(STEPS_AN_IMAGE * images, FEWEST_STEPS))
+def _fine_tuning(recipe: Recipe, args: Namespace, images: int) -> Recipe:
+    """A run that was begun keeps its length and its layers, whatever the defaults and the shipped models are now."""
+    if (stored := team.read_at_first(checkpoint := args.output / CHECKPOINT)) is None:
+        return replace(recipe, steps=args.steps or min(recipe.steps, max(STEPS_AN_IMAGE * images, FEWEST_STEPS)))
+    begun = stored_settings(checkpoint, stored)
+    if begun["architecture"] != recipe.architecture or args.only == [REFINER]:
+        return recipe
+    return replace(recipe, steps=args.steps or begun["steps"], without=tuple(args.without or begun["without"]))
 
 
 def _recipe(args: Namespace, start: Manifest | None) -> Recipe:

@@ -31,7 +31,7 @@ def build(
             raise InputError(f"{architecture} has no {name} called {value!r}")
     kept = [switch not in without for switch in switches]
     if switches != PREPROCESSING:
-        return LssDet(classes, *kept) if architecture == "lssdet" else LssDetEdge(classes)
+        return (LssDet if architecture == "lssdet" else LssDetEdge)(classes, *kept)
     if architecture == "unet":
         return UNet(*kept)
     pooling, convolution = (options.get(name, choices[0]) for name, choices in OPTIONS.items())

@@ -38,18 +38,24 @@ class TopDown(nn.Module):
 
 
 class LssDetEdge(DetectionNetwork):
+    """A block that is left out keeps its number, so that the weights of a fuller network still fit."""
+
     strides = (8, 16)
 
-    def __init__(self, classes: int = 1):
+    def __init__(self, classes: int = 1, block16: bool = True, block32: bool = True, wide_head: bool = True):
         super().__init__()
         self.stem: nn.Module = Focus(1, 16, block=4)
         self.stage8 = nn.Sequential(Conv(16, 32, 3, 2), Residual(32))
-        self.stage16 = nn.Sequential(Conv(32, 64, 3, 2), Residual(64), Residual(64, csat=True))
-        self.stage32 = nn.Sequential(Conv(64, 128, 3, 2), Residual(128), Residual(128, csat=True))
+        self.stage16 = nn.Sequential(
+            Conv(32, 64, 3, 2), Residual(64) if block16 else nn.Identity(), Residual(64, csat=True)
+        )
+        self.stage32 = nn.Sequential(
+            Conv(64, 128, 3, 2), Residual(128) if block32 else nn.Identity(), Residual(128, csat=True)
+        )
         self.neck16 = TopDown(128, 64)
         self.neck8 = TopDown(64, 32)
         self.head8 = nn.Sequential(Conv(32, 32, 3), Predictor(32, 4, classes))
-        self.head16 = nn.Sequential(Conv(64, 48, 3), Predictor(48, 4, classes))
+        self.head16 = nn.Sequential(Conv(64, 48, 3 if wide_head else 1), Predictor(48, 4, classes))
 
     def levels(self, image: Tensor) -> list[Tensor]:
         c8 = self.stage8(self.stem(image))

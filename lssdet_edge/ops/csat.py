@@ -74,3 +74,4 @@ csat = register("csat", reference, fused, allocate)
 torch.library.register_autograd(
     csat, _backward, setup_context=lambda ctx, inputs, output: ctx.save_for_backward(*inputs)
 )
+torch.library.register_autocast(csat, "cpu", torch.bfloat16)

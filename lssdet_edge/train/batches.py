@@ -11,7 +11,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from lssdet_edge.runtime.boxes import Floats
+from lssdet_edge.runtime.boxes import Floats, intersection
 from lssdet_edge.train.labels import Sample
 from lssdet_edge.train.patches import Image, Labelled, cut, rotation, symmetry
 from lssdet_edge.train.sensors import SIDE, Sensors, relight
@@ -28,12 +28,12 @@ NEAR_TARGET = 0.8
 # What a patch may be, with its range of zooms. Foreign ones imitate another sensor, down to the few pixels that a ship
 # has in a 10 to 30 m product. Coarse ones are only reduced, and plain ones only mirrored.
 ZOOMS = {"foreign": (0.28, 1.4), "coarse": (0.38, 0.7), "turned": (0.75, 1.35), "plain": (1.0, 1.0)}
-SHARES = (0.33, 0.17, 0.25, 0.25)
-# In the last tenth of a run, or these last steps, half of the patches are as labelled, so boxes take on the labellers'
-# habits.
-CALM_STEPS, CALM_SHARES = 3800, (0.25, 0.18, 0.07, 0.5)
+SHARES = (0.3, 0.27, 0.2, 0.23)
+# In the last tenth of a run, or these last steps, more patches are as labelled, so boxes take on the labellers' habits.
+CALM_STEPS, CALM_SHARES = 3800, (0.22, 0.3, 0.05, 0.43)
 LARGE_ZOOM = 2.4  # of foreign patches of 150 px or more
-OVEREXPOSED = 0.18  # of the patches that are not foreign
+OVEREXPOSED = 0.33  # of the patches that are not foreign
+TOUCHING, TOUCHING_INTEREST = 4, 4  # targets within so many pixels of another are drawn so many times as often
 SHORTEST = 4.0  # px: no zoom makes the chosen target shorter
 
 
@@ -58,6 +58,9 @@ class Batches(torch.utils.data.Dataset[tuple[Tensor, Tensor]]):
         self.targets = np.column_stack([homes, np.concatenate([np.arange(count) for count in counts])])[order]
         self.lengths = lengths[order]
         interest = ((1 + 3 * clutter) / np.sqrt(np.maximum(counts, 1)))[homes[order]]
+        interest *= np.where(np.concatenate([_touching(sample.xyxy) for sample in samples]), TOUCHING_INTEREST, 1)[
+            order
+        ]
         # Long targets fit only the large patches, so those favour them.
         self.weights = [np.cumsum(interest * self.lengths**power) for power in (0.0, 1.0)]
 
@@ -112,6 +115,11 @@ class Batches(torch.utils.data.Dataset[tuple[Tensor, Tensor]]):
             return self.sensors(patch, targets, rng), targets
         gain = 1.4 + exposure / OVEREXPOSED if exposure < OVEREXPOSED else 1.0
         return relight(patch, 0.1 if plain else 0.3, rng, gain), targets
+
+
+def _touching(xyxy: Floats) -> NDArray[np.bool_]:
+    grown = xyxy + TOUCHING * np.array([-1, -1, 1, 1])
+    return np.array([np.count_nonzero(intersection(box, xyxy)) > 1 for box in grown], bool)
 
 
 def _clutter(image: Image, xyxy: Floats) -> float:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -37,12 +38,15 @@ class State:
         packed = {name: value.cpu().contiguous() for name, value in tensors.items()}
         write_bytes(path, safetensors.torch.save(packed, {"lssdet": json.dumps(record)}))
 
-    def resume(self, path: Path, data: bytes) -> None:
-        """`data` is the file's, which this machine may not have."""
+    def resume(self, path: Path, data: bytes, loose: Collection[str] = ()) -> None:
+        """`data` is the file's, which this machine may not have. The `loose` settings may have had any value."""
         tensors, record = _parsed(path, data)
-        changed = [name for name, value in self.settings.items() if record["settings"].get(name) != value]
+        stored = {
+            name: self.settings[name] if name in loose and was else was for name, was in record["settings"].items()
+        }
+        changed = [name for name, value in self.settings.items() if stored.get(name) != value]
         if changed:
-            was = ", ".join(f"{name} was {record['settings'].get(name)}" for name in changed)
+            was = ", ".join(f"{name} was {stored.get(name)}" for name in changed)
             raise ModelError(f"{path}: belongs to another run ({was}); repeat its command or choose another folder")
         self.step, self.history = record["step"], record["history"]
         self.networks.load_state_dict(_under(tensors, "networks."))
@@ -54,8 +58,8 @@ class State:
             optimiser.load_state_dict(optimiser.state_dict() | {"state": state})
 
 
-def planned_steps(path: Path, data: bytes) -> int:
-    return int(_parsed(path, data)[1]["settings"]["steps"])
+def stored_settings(path: Path, data: bytes) -> dict[str, Any]:
+    return dict(_parsed(path, data)[1]["settings"])
 
 
 def _parsed(path: Path, data: bytes) -> tuple[dict[str, Tensor], dict[str, Any]]:

@@ -40,7 +40,7 @@ def train(recipe: Recipe, data: Dataset, validation: Dataset, folder: Path, devi
     state = State(recipe.settings() | run, networks, stepper.optimisers)
     checkpoint, first = folder / CHECKPOINT, team.rank() == 0
     if (stored := team.read_at_first(checkpoint)) is not None:
-        state.resume(checkpoint, stored)
+        state.resume(checkpoint, stored, recipe.of_shipped_models())
 
     # Read once and now, so that a bad image stops the run before its first step.
     held_out = [replace(sample, image=sample.pixels()) for sample in validation.samples]

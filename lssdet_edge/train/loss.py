@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-CELLS_PER_TARGET = 8
+CELLS_PER_TARGET = 5
 BOX_WEIGHT = 2.5
 
 

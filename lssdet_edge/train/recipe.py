@@ -9,7 +9,7 @@ import torch
 
 from lssdet_edge import models
 from lssdet_edge.architectures import REFINER, TASK_OF
-from lssdet_edge.bundle import WEIGHTS, Bundle
+from lssdet_edge.bundle import WEIGHTS, Bundle, shipped
 from lssdet_edge.errors import InputError
 from lssdet_edge.models.base import TileNetwork
 from lssdet_edge.models.refiner import Refiner
@@ -54,6 +54,10 @@ class Recipe:
         """What must be the same for a run to resume."""
         start, teacher = (each and Bundle.open(each).checksums[WEIGHTS][:12] for each in (self.start, self.teacher))
         return asdict(self) | {"without": sorted(self.without), "start": start, "teacher": teacher}
+
+    def of_shipped_models(self) -> list[str]:
+        """The settings that name one. A release may give it new weights, which must not strand a stopped run."""
+        return [name for name in ("start", "teacher") if getattr(self, name) in shipped()]
 
     def network(self, classes: int) -> TileNetwork:
         """Only the parameters to train require a gradient."""

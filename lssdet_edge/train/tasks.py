@@ -19,6 +19,8 @@ from lssdet_edge.train.recipe import Recipe
 from lssdet_edge.train.refining import Views, mean_iou, refining_loss
 from lssdet_edge.train.scoring import on_arrays, score
 
+NATIVE_BFLOAT16 = torch.cpu._is_avx512_bf16_supported()  # then it takes a third off a detector's step
+
 
 @dataclass(frozen=True)
 class Task:
@@ -34,7 +36,8 @@ class Task:
 
 
 def _box_loss(network: DetectionNetwork, tiles: Tensor, targets: Tensor) -> dict[str, Tensor]:
-    boxes, scores = network(tiles)
+    with torch.autocast("cpu", enabled=tiles.is_cpu and NATIVE_BFLOAT16):
+        boxes, scores = network(tiles)
     parts = detection_loss(boxes, scores, *network.cells(tiles.shape[-1], tiles.device), targets)
     return dict(zip(("score loss", "box loss"), parts, strict=True))
 

@@ -50,5 +50,5 @@ def imitation_loss(learnt: Features, teacher: nn.Module, tiles: Tensor) -> Tenso
 
 
 def _centred_rows(maps: list[Tensor]) -> Tensor:
-    rows = torch.cat(maps, 1).permute(0, 2, 3, 1).flatten(0, 2)
+    rows = torch.cat(maps, 1).permute(0, 2, 3, 1).flatten(0, 2).float()
     return rows - rows.mean(0)

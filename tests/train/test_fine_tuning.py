@@ -1,15 +1,18 @@
 import json
 import shutil
+from argparse import Namespace
 
 import numpy as np
 import pytest
 import torch
 
 from lssdet_edge import Detector, LssDetError, models
+from lssdet_edge.bundle import Bundle
 from lssdet_edge.cli import train as command
 from lssdet_edge.sar.synthetic import generate
 from lssdet_edge.train import labels, teacher
 from lssdet_edge.train.batches import Batches
+from lssdet_edge.train.loop import train
 from lssdet_edge.train.recipe import Recipe
 from tests.samples import write_coco, write_tiff
 
@@ -49,18 +52,24 @@ def test_a_refiner_alone_needs_a_detector():
         Recipe("lssdet-edge", 10, 1, 1e-3, 0, 160, only=["refiner"]).stages()
 
 
-def test_a_small_set_is_fine_tuned_briefly_and_a_begun_run_keeps_its_length(tmp_path):
-    from lssdet_edge.train.loop import CHECKPOINT, train
+def test_a_small_set_is_fine_tuned_briefly(tmp_path):
+    recipe, args = Recipe("lssdet-edge", 10_000, 1, 1e-3, 0, 160), Namespace(output=tmp_path, steps=None)
+    assert [command._fine_tuning(recipe, args, count).steps for count in (2, 45, 900)] == [600, 1350, 10_000]
 
-    recipe = Recipe("lssdet-edge", 10_000, 1, 1e-3, 0, 160)
-    assert [command._fine_tuning_steps(recipe, count, tmp_path / CHECKPOINT) for count in (2, 45, 900)] == [
-        600,
-        1350,
-        10_000,
-    ]
-    parts = labels.load(write_coco(tmp_path / "a.json", 3), ()).split()
-    train(Recipe("lssdet-edge", 2, 1, 1e-3, 0, 160), *parts, tmp_path, torch.device("cpu"))
-    assert command._fine_tuning_steps(recipe, 45, tmp_path / CHECKPOINT) == 2
+
+def test_a_run_from_a_shipped_model_of_an_earlier_release_goes_on(lssdet, tmp_path, monkeypatch):
+    """That model had other weights and every layer, and the default length was another."""
+    data, recipe = write_coco(tmp_path / "a.json", 3), Recipe("lssdet-edge", 2, 1, 1e-3, 0, 160, start="lssdet-edge")
+    with monkeypatch.context() as earlier:
+        settings = recipe.settings() | {"start": "0123456789ab"}
+        earlier.setattr(Recipe, "settings", lambda _: settings)
+        trained = train(recipe, *labels.load(data, ()).split(), tmp_path, torch.device("cpu"))
+    options = ["--batch", 1, "--tile", 160, "--lr", 1e-3, "-o", tmp_path]
+    status, _, err = lssdet("train", data, "--from", Bundle.open("lssdet-edge").folder, *options)
+    assert (status, "start was 0123456789ab" in err) == (1, True)
+    status, _, err = lssdet("train", data, "--from", "lssdet-edge", *options)
+    assert status == 0, err
+    torch.testing.assert_close(models.load(tmp_path).state_dict(), trained.state_dict(), atol=1e-3, rtol=1e-3)
 
 
 def test_a_teacher_is_imitated_by_itself_and_not_by_a_beginner():
