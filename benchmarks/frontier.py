@@ -20,7 +20,7 @@ from lssdet_edge.sar.synthetic import generate
 from lssdet_edge.train import labels, metrics
 
 ROUNDS, CALLS = 30, 5
-YOLO = "YOLO26n INT8"
+YOLO, USUAL = "YOLO26n INT8", "lssdet-edge, two ships"
 SUBJECTS = {
     "lssdet-edge": {},
     "lssdet-edge, no refiner": {"refine": False},
@@ -35,16 +35,25 @@ def accuracy(options, samples):
     return metrics.evaluate(samples, lambda sample: detector(sample.image)).ap
 
 
+def two_ships():
+    """A tile with as many as the average SSDD image."""
+    tile = np.tile(generate(140, 140)[0], (5, 5))[:608, :608].copy()
+    tile[:150, :150], tile[300:450, 300:450] = (generate(150, 150, seed)[0] for seed in (1, 2))
+    return tile
+
+
 def main(path):
     tile, samples = generate(608, 608)[0], labels.load(Path(os.environ["LSSDET_DATA"], "ssdd/test.json"), ()).samples
     calls = {name: functools.partial(Detector(threads=1, **options), tile) for name, options in SUBJECTS.items()}
+    calls[USUAL] = functools.partial(Detector(threads=1), two_ships())
     calls[YOLO] = peers.runner(peers.yolo26n_int8(tile), peers.as_colour(tile), 1)
     rounds = [[[seconds(call) for _ in range(CALLS)] for call in calls.values()] for _ in range(ROUNDS)]
     times = dict(zip(calls, 1000 * np.median(rounds, (0, 2)), strict=True))
 
     figure = Figure(figsize=(7.5, 4), layout="constrained")
     axes = figure.subplots()
-    print(f"| {YOLO} | {times[YOLO]:.1f} | 1 | |")
+    for name in (YOLO, USUAL):
+        print(f"| {name} | {times[name]:.1f} | {times[YOLO] / times[name]:.2f} | |")
     for name, options in SUBJECTS.items():
         ap = accuracy(options, samples)
         print(f"| {name} | {times[name]:.1f} | {times[YOLO] / times[name]:.2f} | {ap:.1f} |")

@@ -17,7 +17,7 @@ from lssdet_edge.bundle import GRAPH
 from lssdet_edge.errors import InputError
 
 Outputs = tuple[NDArray[np.float32], ...]
-Runner = Callable[[NDArray[np.uint8]], Outputs]  # of one tile, (1, 1, T, T)
+Runner = Callable[[NDArray[np.uint8]], Outputs]  # of one tile, (1, 1, T, T), with any strides
 Corner = tuple[int, int]  # x and y
 Result = TypeVar("Result")
 
@@ -95,7 +95,7 @@ class CpuBackend(Backend):
 
     def __call__(self, tiles: Any) -> Outputs:
         self._check(tiles)
-        results = [self._single(np.ascontiguousarray(tile[None])) for tile in tiles]
+        results = [self._single(tile[None]) for tile in tiles]
         return results[0] if len(results) == 1 else joined(results)
 
     def each_window(self, image: Any, corners: Sequence[Corner], use: Callable[[int, Outputs], Result]) -> list[Result]:
@@ -105,7 +105,7 @@ class CpuBackend(Backend):
                 if self._lanes is None and self._tiles_seen >= LANES_AFTER:
                     self._lanes = self._open(self._lane_count)
         if not several or (lanes := self._lanes) is None:
-            return each_window(self, image, corners, self.tile, use)
+            return each_window(self._single, image, corners, self.tile, use)
         results = self._pool.map(lambda corner: lanes(_padded(image, corner, self.tile)), corners)
         return [use(number, outputs) for number, outputs in enumerate(results)]
 
@@ -126,8 +126,11 @@ def each_window(
 
 
 def _padded(image: Any, corner: Corner, side: int) -> NDArray[np.uint8]:
+    x, y = corner
+    if x + side <= image.shape[1] and y + side <= image.shape[0]:
+        return np.asarray(image[y : y + side, x : x + side])[None, None]
     tile = np.empty((1, 1, side, side), np.uint8)
-    cut_tile(image, *corner, tile[0, 0])
+    cut_tile(image, x, y, tile[0, 0])
     return tile
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import importlib
+import io
 import sys
 from contextlib import suppress
 from types import ModuleType
@@ -44,6 +45,8 @@ class OpenVino(CpuBackend):
         config = {
             "INFERENCE_PRECISION_HINT": "f32",
             "ENABLE_CPU_PINNING": False,
+            # Snippets take residual sums from the convolutions, which add them faster. It is not a public property.
+            "SNIPPETS_MODE": "DISABLE",
             "INFERENCE_NUM_THREADS": count * threads,
         }
         sharing = (
@@ -65,7 +68,8 @@ class OpenVino(CpuBackend):
         compiled = core.compile_model(model, "CPU", config)
         if self.cached:
             with suppress(OutputError, OSError):
-                entry.write(compiled.export_model().getvalue())
+                compiled.export_model(stream := io.BytesIO())
+                entry.write(stream.getvalue())
         return compiled
 
 

@@ -155,7 +155,7 @@ def _refiner_files(trained: TileNetwork, manifest: Manifest, training: Dataset) 
     graph = refiner_to_onnx(refiner.to(memory_format=torch.contiguous_format))  # type: ignore[call-overload]
     verify.check_refiner(OnnxRefiner(graph.SerializeToString()), on_arrays(refiner), manifest)
     labelled = _spread([sample for sample in training.samples if len(sample.xyxy)])
-    int8 = quantise(graph, [views(sample.pixels(), sample.xyxy) for sample in labelled])
+    int8 = quantise(graph, [views(sample.pixels(), sample.xyxy) for sample in labelled], spare_first=True)
     return {REFINER_GRAPH: int8.SerializeToString(), REFINER_WEIGHTS: weights}
 
 

@@ -30,10 +30,13 @@ UNCLIPPED_TILES = 0.9  # the share of calibration tiles whose extremes a range c
 Inputs = tuple[NDArray[Any], ...]  # of a graph, in its order
 
 
-def quantise(model: onnx.ModelProto, examples: Sequence[Inputs]) -> onnx.ModelProto:
-    """Unsigned activations, which CPUs run fastest, calibrated on `examples`."""
+def quantise(model: onnx.ModelProto, examples: Sequence[Inputs], spare_first: bool = False) -> onnx.ModelProto:
+    """Unsigned activations, which CPUs run fastest, calibrated on `examples`.
+
+    `spare_first` leaves the first convolution in floats, as ONNX Runtime is slow on a single channel of bytes.
+    """
     model = convolve_means(model)
-    grids = _calibrate(model, _groups(model.graph), examples)
+    grids = _calibrate(model, _groups(model.graph)[spare_first:], examples)
     constants = {tensor.name: numpy_helper.to_array(tensor) for tensor in model.graph.initializer}
     nodes: list[onnx.NodeProto] = []
 
@@ -49,7 +52,7 @@ def quantise(model: onnx.ModelProto, examples: Sequence[Inputs]) -> onnx.ModelPr
         return name
 
     for node in model.graph.node:
-        if node.op_type == "Conv":
+        if node.op_type == "Conv" and node.input[0] in grids:
             weight = constants[node.input[1]]
             bias = constants[node.input[2]] if len(node.input) > 2 else np.zeros(len(weight))
             depthwise = len(weight) == next((a.i for a in node.attribute if a.name == "group"), 1) > 1

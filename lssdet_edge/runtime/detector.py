@@ -114,21 +114,23 @@ class Detector(LoadedModel):
         `unit` is for data that is not 8-bit and does not show it. `progress` is called with the tiles done and in all.
         """
         network = self.network
-        if on_device(source) and isinstance(network, GpuBackend):
-            image = as_cupy(source)
-            if image.dtype == np.uint8 and image.ndim == 2 and image.size:  # its tiles are read where they lie
-                search = Search(network, self.tile, self.conf, self._refiner, progress=progress)
-                return self._plain(search(image), image.shape)
+        if type(source) is np.ndarray and _is_picture(source) and unit is None:  # which needs no reading
+            return self._plain(self._search(network, source.shape, None, progress)(source), source.shape)
+        if on_device(source) and isinstance(network, GpuBackend) and _is_picture(image := as_cupy(source)):
+            search = Search(network, self.tile, self.conf, self._refiner, progress=progress)
+            return self._plain(search(image), image.shape)  # its tiles are read where they lie
         with open_scene(to_host(source), unit, threads=self.threads) as scene:
-            found = self._search(network, scene, progress)(scene)
+            found = self._search(network, scene.shape, scene.locate, progress)(scene)
         ships = self._plain(
             found, scene.shape, unit=scene.unit, polarisations=scene.polarisations, time=_times(found, scene)
         )
         return self._sifted(_placed(ships, found, scene.locate)) if scene.locate else ships
 
-    def _search(self, network: Network, scene: Scene, progress: Progress | None) -> Search:
+    def _search(
+        self, network: Network, shape: tuple[int, ...], locate: Locator | None, progress: Progress | None
+    ) -> Search:
         tile, block_tiles = self.tile, BLOCK_TILES
-        if self._chips and max(scene.shape) <= CHIP:
+        if self._chips and max(shape) <= CHIP:
             network, tile = self._chips(), CHIP
         if self.memory_mb:
             tiles = (self.memory_mb - LEAST_MB / 2) * 2**20 / (BYTES_A_PIXEL * tile**2)
@@ -141,8 +143,8 @@ class Detector(LoadedModel):
             self._refiner,
             # A model whose targets are not all bright spots, or that has not been checked, sees every tile.
             skip_sea="sea" in self._skip and self.manifest.validation.get(LOST_AT_SEA) == 0,
-            inland=functools.partial(self._inland, scene.locate) if scene.locate and skips_land else None,
-            measure=bool(scene.locate),
+            inland=functools.partial(self._inland, locate) if locate and skips_land else None,
+            measure=bool(locate),
             read_ahead=self.threads > 1,
             progress=progress,
             block_tiles=block_tiles,
@@ -165,6 +167,10 @@ class Detector(LoadedModel):
             if self._structures:
                 reason[self._structures.hold(ships.lonlat)] = "structure"
         return replace(ships.take(reason == ""), dropped=replace(ships, reason=reason).take(reason != ""))
+
+
+def _is_picture(array: Any) -> bool:
+    return bool(array.dtype == np.uint8 and array.ndim == 2 and array.size)
 
 
 def _when_needed(bundle: Bundle, precision: str, threads: int, throughput: bool) -> Callable[[], Network]:

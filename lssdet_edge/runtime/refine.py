@@ -23,15 +23,16 @@ def views(pixels: NDArray[np.uint8], xyxy: Floats) -> tuple[NDArray[np.uint8], N
     """What surrounds each box, as (N, 1, VIEW, VIEW), and its width and height in pixels. Beyond them is black."""
     sides = (xyxy[:, 2:] - xyxy[:, :2]) * CONTEXT + MARGIN
     starts = (xyxy[:, :2] + xyxy[:, 2:] - sides) / 2
-    image = Image.fromarray(np.ascontiguousarray(pixels))
+    image = Image.frombuffer("L", pixels.shape[::-1], np.ascontiguousarray(pixels), "raw", "L", 0, 1)
     pile = Image.new("L", (VIEW, VIEW * len(xyxy)))
     for number, window in enumerate(np.concatenate([starts, starts + sides], 1).tolist()):
-        pile.paste(_view(image, *window), (0, VIEW * number))
+        pile.paste(_view(image, *window), (0, VIEW * number, VIEW, VIEW * (number + 1)))
     return np.frombuffer(bytearray(pile.tobytes()), np.uint8).reshape(-1, 1, VIEW, VIEW), sides.astype(np.float32)
 
 
 def _view(image: Image.Image, x1: float, y1: float, x2: float, y2: float) -> Image.Image:
-    if x1 < 0 or y1 < 0 or x2 > image.width or y2 > image.height:
+    width, height = image.size
+    if x1 < 0 or y1 < 0 or x2 > width or y2 > height:
         left, top = math.floor(x1) - 1, math.floor(y1) - 1
         image = image.crop((left, top, math.ceil(x2) + 1, math.ceil(y2) + 1))
         x1, y1, x2, y2 = x1 - left, y1 - top, x2 - left, y2 - top

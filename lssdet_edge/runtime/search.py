@@ -156,9 +156,7 @@ class Search:
         origin, size = window[[0, 1, 0, 1]], window[2:] - window[:2]
         xyxy = clip(found.xyxy, window - origin)
         found = Boxes(xyxy, found.scores, found.classes).take(area(xyxy) > 0)
-        if self.refiner and len(
-            found
-        ):  # on this tile's pixels alone, so that it does not matter what was read with them
+        if self.refiner and len(found):  # on this tile alone, so that what was read with it does not matter
             (x, y), (right, bottom) = corner.tolist(), (corner + size).tolist()
             found.xyxy[:] = refine(self.refiner, to_host(pixels[y:bottom, x:right]), found.xyxy)
         shapes = self._hulls(pixels, found.xyxy + corner[[0, 1, 0, 1]])
