@@ -14,6 +14,7 @@ from rasterio.io import DatasetReader
 from lssdet_edge import geodesy
 from lssdet_edge.errors import InputError
 from lssdet_edge.projections import WGS84, reproject
+from lssdet_edge.sar.rasters import MAX_SIDE
 
 # (N, 2) x and y, with (0, 0) at the outer corner of the first pixel, to (N, 2) longitude and latitude.
 Locator = Callable[[NDArray[np.floating]], NDArray[np.float64]]
@@ -62,6 +63,8 @@ def _control_points(points: list[GroundControlPoint], crs: CRS) -> tuple[NDArray
     table = table[np.unique(table[:, :2], axis=0, return_index=True)[1]]
     if not np.isfinite(table).all() or np.linalg.matrix_rank(table[:, :2] - table[0, :2]) < 2:
         raise InputError("its ground control points lie on one line, or are not numbers")
+    if np.abs(table[:, :2]).max() > MAX_SIDE or (crs.is_geographic and (np.abs(table[:, 2:]) > (720, 90)).any()):
+        raise InputError("one of its ground control points is far outside the image, or is no place on Earth")
     if len(table) > MAX_POINTS:  # the first of each cell of a coarser grid
         cells = ((table[:, :2] - table[:, :2].min(0)) / np.ptp(table[:, :2], axis=0) * (MAX_POINTS**0.5 - 1.6)).round()
         table = table[np.unique(cells, axis=0, return_index=True)[1]]

@@ -21,6 +21,7 @@ from lssdet_edge.sar.rasters import SUFFIXES
 MANIFEST = "manifest.safe"
 MAX_ANNOTATION = 2**26  # bytes; a real one has 2 MB
 SEA_HEIGHT = 5.0  # m: a grid point this low shows that the scene reaches the sea
+HIGHEST = 10_000.0  # m
 GRID_FIELDS = ("pixel", "line", "longitude", "latitude")
 
 
@@ -104,6 +105,8 @@ def _annotation(data: bytes, name: str) -> Annotation:
         times = [np.datetime64(text.strip().removesuffix("Z"), "us") for text in ends if text]
         if not np.isfinite((table := table.reshape(-1, 6))[:, :4]).all():
             raise ValueError("a point of the geolocation grid is not whole")
+        if (np.abs(table[:, 2:5]) > (360, 90, HIGHEST)).any():
+            raise ValueError("a point of the geolocation grid is no place on Earth")
     except (ElementTree.ParseError, ValueError) as error:
         raise InputError(f"its annotation {name} is damaged ({error})") from error
     grid = table[:, :4] + (0.5, 0.5, 0, 0)  # it counts from the centre of the first pixel

@@ -1,3 +1,4 @@
+import re
 import shutil
 from xml.etree import ElementTree
 
@@ -152,3 +153,12 @@ def test_a_real_grid_brought_to_sea_level_keeps_its_range_from_the_orbit(data):
 
     assert np.median(range_errors(values[:, 2:4])) > 1000
     assert range_errors(safe.at_sea_level(values[:, :4], *values[:, 4:6].T)[:, 2:]).max() < 15
+
+
+@pytest.mark.parametrize(("field", "value"), [("latitude", 108), ("longitude", 1e30), ("height", 1e9), ("pixel", 1e9)])
+def test_an_impossible_grid_point_is_refused(tmp_path, field, value):
+    product = write_product(tmp_path)[0]
+    for file in product.glob("annotation/*.xml"):
+        file.write_text(re.sub(f"<{field}>[^<]*", f"<{field}>{value}", file.read_text(), count=1))
+    with pytest.raises(LssDetError, match="no place on Earth"), open_scene(product):
+        pass
