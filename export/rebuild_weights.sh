@@ -17,7 +17,9 @@ case $model in
     stage 2 runs/ships/real.json --from "runs/$model-1" --steps 38000 --lr 3e-3
     stage 3 runs/ships/mixed --from "runs/$model-2" --steps 3000 --lr 4e-4
     stage 4 runs/ships/mixed --from "runs/$model-3" --steps 12000 --lr 1.2e-3
-    recipe=(runs/ships/mixed --from "runs/$model-4" "${refiner[@]}") ;;
+    stage 5 runs/ships/mixed --from "runs/$model-4" --steps 36000 --lr 2e-3 --without block32 --without wide-head
+    stage 6 runs/ships/mixed --from "runs/$model-5" --steps 3800 --lr 4e-4 --seed 1
+    recipe=(runs/ships/mixed --from "runs/$model-6" "${refiner[@]}") ;;
   lssdet)
     python export/ship_labels.py "$data" runs/ships
     stage 1 "$data/ssdd/train.json" --steps 8000 --batch 8 --lr 3e-3
