@@ -13,8 +13,7 @@ Floats = NDArray[np.floating]
 SAME_TARGET_IOU = 0.5
 VOTER_IOU = 0.6
 # Boxes are compared with this many pixels added all round. One pixel of error halves a tiny ship's plain IoU.
-SLACK = 1.5
-OUTWARD = np.array([[-1], [-1], [1], [1]], np.float32)
+SLACK = np.array([-1.5, -1.5, 1.5, 1.5], np.float32)
 VOTER_SCORE = 0.5  # as a share of the leader's
 STARTS, ENDS = np.array([0, 1, 0, 1]), np.array([2, 3, 2, 3])
 BLOCK = 128  # candidates whose overlaps are computed at a time
@@ -67,36 +66,28 @@ def suppress(boxes: Floats, scores: Floats, conf: float) -> Boxes:
     Each leader takes the score-weighted mean of the candidates that agree with it. Voters are chosen relative
     to the leader, so a target's box does not depend on `conf`.
     """
-    several = len(scores) > 1
-    best = scores.max(0) if several else scores[0]
-    (cells,) = (best >= conf * VOTER_SCORE).nonzero()
+    best = scores.max(0)
+    cells = np.flatnonzero(best >= conf * VOTER_SCORE)
     if not len(cells):  # as most tiles of a scene are
         return Boxes(np.empty((0, 4)), best[cells], cells)
-    cells = cells[(-best[cells]).argsort(kind="stable")]
-    corners, score = boxes.take(cells, 1), best[cells]
-    classes = scores[:, cells].argmax(0) if several else np.zeros(len(cells), int)
-    # With the starts negated, one minimum gives all four edges of an overlap. `iou` takes three times the calls.
-    reach = corners * OUTWARD + SLACK
-    areas = (reach[0] + reach[2]) * (reach[1] + reach[3])
-    free, eligible = np.ones(len(cells), bool), score >= conf
-    kept, means = np.zeros(len(cells), bool), np.empty((len(cells), 4))
-    while len(block := (free & eligible).nonzero()[0][:BLOCK]):
-        edges = np.minimum(reach[:, block, None], reach[:, None])
-        width, height = np.maximum(edges[:2] + edges[2:], 0)
-        shared = width * height
-        overlaps = shared / (areas[block, None] + areas - shared)
-        if several:
-            overlaps *= classes[block, None] == classes
+    cells = cells[np.argsort(-best[cells], kind="stable")]
+    # Each coordinate stays contiguous, which makes the matrix of overlaps several times faster.
+    corners, score, classes = boxes.take(cells, 1), best[cells], scores[:, cells].argmax(0)
+    grown = corners + SLACK[:, None]
+    free, eligible = np.ones(len(cells), bool), np.count_nonzero(score >= conf)
+    leaders, means = [], []
+    while len(block := free[:eligible].nonzero()[0][:BLOCK]):
+        overlaps = iou(grown.take(block, 1).T[:, None], grown.T) * (classes[block, None] == classes)
         overlaps[np.arange(len(block)), block] = 1
         owned, rows = overlaps >= SAME_TARGET_IOU, []
         for row, leader in enumerate(block.tolist()):
             if free[leader]:
                 free ^= np.logical_and(owned[row], free, out=owned[row])
                 rows.append(row)
-        leaders = block[chosen := np.array(rows)]
         votes = score * (
-            owned[chosen] & (overlaps[chosen] >= VOTER_IOU) & (score >= score[leaders, None] * VOTER_SCORE)
+            owned[rows] & (overlaps[rows] >= VOTER_IOU) & (score >= score[block[rows], None] * VOTER_SCORE)
         )
-        kept[leaders] = True
-        means[leaders] = np.einsum("ln,cn->lc", votes, corners, dtype=float) / votes.sum(1, float, keepdims=True)
-    return Boxes(means[kept], score[kept], classes[kept])
+        leaders.append(block[rows])
+        means.append(np.einsum("ln,cn->lc", votes, corners, dtype=float) / votes.sum(1, float, keepdims=True))
+    kept = np.concatenate([cells[:0], *leaders])
+    return Boxes(np.concatenate([np.empty((0, 4)), *means]), score[kept], classes[kept])
