@@ -58,9 +58,8 @@ class Batches(torch.utils.data.Dataset[tuple[Tensor, Tensor]]):
         self.targets = np.column_stack([homes, np.concatenate([np.arange(count) for count in counts])])[order]
         self.lengths = lengths[order]
         interest = ((1 + 3 * clutter) / np.sqrt(np.maximum(counts, 1)))[homes[order]]
-        interest *= np.where(np.concatenate([_touching(sample.xyxy) for sample in samples]), TOUCHING_INTEREST, 1)[
-            order
-        ]
+        touching = np.concatenate([_touching(sample.xyxy) for sample in samples])
+        interest[touching[order]] *= TOUCHING_INTEREST
         # Long targets fit only the large patches, so those favour them.
         self.weights = [np.cumsum(interest * self.lengths**power) for power in (0.0, 1.0)]
 
