@@ -58,6 +58,7 @@ class Contact:
         id: Six characters, which are the same whenever the same source is searched in the same way.
         height_m: Of its tallest part above the seabed, from its shadow or its echoes in the water.
         outline: A closed ring of longitudes and latitudes around it.
+        passed_at: When its last part was abeam, in seconds on the pings' own clock. See `PingStream.delay`.
         kind: Its class, if that is not the model's own: "water column".
     """
 
@@ -77,6 +78,7 @@ class Contact:
     height_m: float | None = None
     outline: NDArray[np.float64] | None = field(default=None, repr=False, compare=False)
     kind: str | None = None
+    passed_at: float | None = field(default=None, repr=False, compare=False)
 
     @property
     def label(self) -> str:

@@ -49,6 +49,13 @@ class PingStream:
         """How many windows of the waterfall the network has seen."""
         return self._tracer.windows
 
+    def delay(self, contact: Contact) -> float | None:
+        """Seconds from a contact's end being abeam to the newest ping, or None if the pings have no times.
+
+        Asked of a contact that `push` has just given, it is how late the contact comes, less the time spent computing.
+        """
+        return None if contact.passed_at is None else self.waterfall.latest_time - contact.passed_at
+
     def push(self, ping: Ping) -> list[Contact]:
         """Adds the next ping.
 

@@ -61,6 +61,7 @@ class Logbook:
         places = self._places(np.vstack([middle, ring_around(blob)]), poses, blob.top)
         lon, lat = places[0].tolist()
         seconds = round(float(pose["time"]), 2)
+        passed_at = float(poses["time"][-1])
         return replace(
             describe(blob, np.full(2, self.pixel)),
             lonlat=(lon, lat) if math.isfinite(lon) else None,
@@ -70,6 +71,7 @@ class Logbook:
             time=EPOCH + timedelta(seconds=seconds) if math.isfinite(seconds) else None,
             id=identity(int(pose["ping"]), seconds, int(middle[0]), int(middle[1])),
             outline=as_outline(places[1:]),
+            passed_at=passed_at if math.isfinite(passed_at) else None,
         )
 
     def _touching(self, top: int, bottom: int) -> list[Rows]:

@@ -49,8 +49,8 @@ class Rows:
 class Waterfall:
     """Takes pings, and gives rows of `pixel` metres. The result does not depend on when it is asked for.
 
-    `left`, `right` and `bottom` are the edges of all that it has given. `restarts` are the rows at which to go on after
-    each gap, for a line that must match its drawing at another scale.
+    `left`, `right` and `bottom` are the edges of all that it has given, and `latest_time` is the newest ping's.
+    `restarts` are the rows at which to go on after each gap, for a line that must match its drawing at another scale.
     """
 
     def __init__(self, pixel: float, live: bool = False, restarts: Iterable[int] = ()):
@@ -61,7 +61,7 @@ class Waterfall:
         self.bottom = 0
         self._live = live
         self._leveller = Leveller()
-        self._last_time = math.nan
+        self.latest_time = math.nan
         self._restarts = iter(restarts)
         self._drawn = 0  # pings
         self._start_run()
@@ -75,10 +75,10 @@ class Waterfall:
             self.counts.used += 1
             if math.isnan(ping.lon):
                 self.counts.without_fix += 1
-            if abs(ping.time - self._last_time) > GAP_SECONDS:
+            if abs(ping.time - self.latest_time) > GAP_SECONDS:
                 yield from self._gap()
             if math.isfinite(ping.time):
-                self._last_time = ping.time
+                self.latest_time = ping.time
             self._pings.append(ping)
             block = BLOCK if self._placed else FIRST_BLOCK
             if len(self._pings) - self._placed >= block + AFTER:

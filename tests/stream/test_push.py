@@ -15,7 +15,7 @@ from lssdet_edge.sar.synthetic import generate
 from lssdet_edge.sonar.pings import PingCounts
 from lssdet_edge.sonar.readers.xtf import read_xtf
 from tests.samples import assert_same_ships, write_tiff
-from tests.sonar.lines import TARGET_PING, Bright, Line
+from tests.sonar.lines import INTERVAL, LENGTH, PINGS, SPEED, TARGET_PING, Bright, Line
 
 
 def pushed(stream, pings):
@@ -37,6 +37,12 @@ def test_contacts_come_while_the_line_goes_on_and_buffers_may_be_reused(segmente
     assert (len(contacts + stream.finish()), stream.finish()) == (len(expected), [])
     with pytest.raises(LssDetError, match="finished"):
         stream.push(pings[0])
+
+
+def test_a_stream_tells_how_late_a_contact_comes(tmp_path):
+    stream = Bright().stream()
+    (contact,) = pushed(stream, read_xtf(Line().write(tmp_path / "a.xtf"), PingCounts()))
+    assert stream.delay(contact) == pytest.approx((PINGS - TARGET_PING) * INTERVAL - LENGTH / 2 / SPEED, abs=0.15)
 
 
 @pytest.mark.parametrize("tile", range(96, 320, 32))
