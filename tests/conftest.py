@@ -82,19 +82,42 @@ def lssdet(capfd):
     return run
 
 
-@pytest.fixture
-def page():
-    """A page of a real browser, with `problems`: its errors, and any request that would leave this machine."""
+@pytest.fixture(scope="session")
+def browser():
+    """One Chromium for all tests, which can reach only this machine."""
     if not (program := next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)):
         pytest.skip("needs Chromium on the PATH")
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
         rule = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
-        page = playwright.chromium.launch(executable_path=program, args=[rule]).new_page()
+        yield playwright.chromium.launch(executable_path=program, args=[rule])
+
+
+@pytest.fixture
+def new_page(browser):
+    """Opens a page with storage of its own, and with Playwright's options such as `viewport` or `color_scheme`.
+
+    The page's `problems` are its errors, and any request that would leave this machine.
+    """
+    pages = []
+
+    def open_page(**options):
+        page = browser.new_page(**options)
+        pages.append(page)
         page.problems = []
         page.on("pageerror", lambda error: page.problems.append(error))
         page.on("console", lambda message: message.type == "error" and page.problems.append(message.text))
         local = ("file:", "data:", "blob:", "http://127.0.0.1:")
         page.on("request", lambda request: request.url.startswith(local) or page.problems.append(request.url))
-        yield page
+        return page
+
+    yield open_page
+    for page in pages:
+        page.close()
+
+
+@pytest.fixture
+def page(new_page):
+    """A page of a desktop's size."""
+    return new_page()
