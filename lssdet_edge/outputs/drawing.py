@@ -21,6 +21,7 @@ COLOUR = (255, 200, 0)
 ALERT = (255, 70, 70)
 CLEARANCE = 2  # px between a target and its outline, which would otherwise hide a small one
 LABEL_HEIGHT = 12  # px
+BRIGHTEN = [round(255 * (level / 255) ** 0.7) for level in range(256)]  # sea and seabed are too dark for a screen
 
 
 class Outlined(Protocol):

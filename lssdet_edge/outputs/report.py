@@ -15,13 +15,13 @@ import numpy as np
 from PIL import Image
 
 from lssdet_edge.imaging.boxes import Floats, centres, sides
+from lssdet_edge.outputs.drawing import BRIGHTEN
 from lssdet_edge.outputs.overview import Overview
 from lssdet_edge.outputs.writers import Record
 
 OVERVIEW_SIDE = 1600  # px
 CHIP_SIDE = 144  # px
 GALLERY = 2000  # the best ships of a scene that get a card
-BRIGHTEN = [round(255 * (level / 255) ** 0.7) for level in range(256)]  # the sea is too dark for a screen
 DARKNESS = {False: 0, None: 1, True: 2}  # the order in which cards are sorted
 
 

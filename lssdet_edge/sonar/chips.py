@@ -33,10 +33,11 @@ NAME = re.compile(rf"\d{{4,}}-[A-Z0-9]{{{ID_LENGTH}}}\.png")
 
 
 class Chip(NamedTuple):
-    """A picture, and its contact's place in the list."""
+    """A contact's place in the list, its pictures by their titles, and the side of their pixels in metres."""
 
     number: int
-    picture: Image.Image
+    views: dict[str, Image.Image]
+    pixel: float | None
 
 
 @dataclass(frozen=True)
@@ -65,10 +66,11 @@ class _Frame:
         return picture
 
 
-def write(chips: Iterable[Chip], contacts: Sequence[Contact], folder: Path) -> None:
-    """As 0001-ID.png for the first contact. Chips that an earlier run left in the folder are removed."""
+def write(chips: Iterable[Chip], contacts: Sequence[Contact], name: str, folder: Path) -> None:
+    """As 0001-ID.png for the first contact. `name` is the model's class. An earlier run's chips are removed."""
     written = set()
-    for number, picture in chips:
+    for number, views, pixel in chips:
+        picture = _laid_out(views, _caption(contacts[number], name), pixel)
         path = folder / f"{number + 1:04}-{contacts[number].id}.png"
         written.add(path)
         with replacing(path, durable=False) as partial:
@@ -78,19 +80,18 @@ def write(chips: Iterable[Chip], contacts: Sequence[Contact], folder: Path) -> N
             path.unlink()
 
 
-def of_image(origin: Origin, pixel: float | None, contacts: Sequence[Contact], name: str) -> Iterator[Chip]:
-    """`pixel` is the width of the image's pixels in metres, and `name` the contacts' class."""
+def of_image(origin: Origin, pixel: float | None, contacts: Sequence[Contact]) -> Iterator[Chip]:
+    """`pixel` is the width of the image's pixels in metres."""
     frames = [_Frame.around(number, ring_around(contact.blob)) for number, contact in enumerate(contacts)]
     with open_image(origin.source, origin.unit) as scene:
         height, width = scene.shape
         for frame in sorted(frames, key=lambda frame: frame.top):  # files are quickest read downward
             left = max(frame.left, 0)
             pixels = scene[frame.top : min(frame.bottom, height), left : min(frame.right, width)]
-            caption = _caption(contacts[frame.number], name)
-            yield Chip(frame.number, _laid_out({"": frame.outlined(pixels, left)}, caption, pixel))
+            yield Chip(frame.number, {"": frame.outlined(pixels, left)}, pixel)
 
 
-def of_line(line: SearchedLine, track_column: int, contacts: Sequence[Contact], name: str) -> Iterator[Chip]:
+def of_line(line: SearchedLine, track_column: int, contacts: Sequence[Contact]) -> Iterator[Chip]:
     """Reads the recording once, and holds only the rows and pings of the chips that are under way."""
     zoom = line.pixel / line.resolution
     frames = [
@@ -102,8 +103,7 @@ def of_line(line: SearchedLine, track_column: int, contacts: Sequence[Contact], 
     pings: dict[int, Ping] = {}  # by index
 
     def chip(frame: _Frame) -> Chip:
-        views = _views(frame, pages, pings, line.resolution)
-        return Chip(frame.number, _laid_out(views, _caption(contacts[frame.number], name), line.resolution))
+        return Chip(frame.number, _views(frame, pages, pings, line.resolution), line.resolution)
 
     for rows in line.rows(line.resolution, pings.__setitem__) if waiting else ():
         pages.append(rows)

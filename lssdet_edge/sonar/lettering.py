@@ -10,8 +10,7 @@ import shapely
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw, ImageFont
 
-from lssdet_edge.outputs.drawing import CLEARANCE, COLOUR
-from lssdet_edge.outputs.report import BRIGHTEN
+from lssdet_edge.outputs.drawing import BRIGHTEN, CLEARANCE, COLOUR
 from lssdet_edge.sonar.contacts import Contact, ring_around
 
 WHITE = (255, 255, 255)

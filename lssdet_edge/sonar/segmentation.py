@@ -29,6 +29,8 @@ from lssdet_edge.sonar.sightings import Sighting, Target, merged
 if TYPE_CHECKING:
     from PIL.Image import Image
 
+    from lssdet_edge.sonar.chips import Chip
+
 HEADINGS = (
     *("source", "class", "score", "x1", "y1", "x2", "y2", "longitude", "latitude"),
     *("length_m", "width_m", "side", "range_m", "ping", "time", "crs", "easting", "northing"),
@@ -174,11 +176,15 @@ class Segmentation(Results[Contact]):
         """
         from lssdet_edge.sonar import chips
 
+        chips.write(self.chips(), self.contacts, self.name, Path(folder))
+
+    def chips(self) -> Iterator[Chip]:
+        """Reads the source again, for the pictures of each contact. They come from its top downward."""
+        from lssdet_edge.sonar import chips
+
         if self.line:
-            pictures = chips.of_line(self.line, self.track_column or 0, self.contacts, self.name)
-        else:
-            pictures = chips.of_image(self.origin, self.pixel_width, self.contacts, self.name)
-        chips.write(pictures, self.contacts, Path(folder))
+            return chips.of_line(self.line, self.track_column or 0, self.contacts)
+        return chips.of_image(self.origin, self.pixel_width, self.contacts)
 
     def save_preview(self, path: str | os.PathLike[str]) -> None:
         """Writes `plot`'s picture as .png or .jpg."""
