@@ -5,7 +5,7 @@ from __future__ import annotations
 import enum
 import os
 from argparse import Namespace
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,7 +16,8 @@ from lssdet_edge.files import check_writable
 from lssdet_edge.jobs import resume, runner
 from lssdet_edge.jobs.job import Job
 from lssdet_edge.model import Model
-from lssdet_edge.outputs.writers import Tables, TableWriter
+from lssdet_edge.outputs.report.content import Outcome, Run, Sheet
+from lssdet_edge.outputs.writers import Tables, TableWriter, check_suffix
 
 PICTURE_OPTIONS = ("preview", "mask", "chips")
 NO_EFFECT_ON_RESULTS = ("threads", "pictures")
@@ -53,14 +54,19 @@ class Batch(Reservations):
     def __init__(self, args: Namespace, find: Callable[[Path], list[Path]], kinds: str):
         if args.resume and not args.output:
             raise InputError("--resume keeps its results beside the output: name one with -o")
+        if args.report:
+            check_suffix(args.report, (".html", ".htm"))
         super().__init__()
         self.problems: list[str] = []
+        self._outcomes: dict[Path, Outcome] = {}
+        self._other_problems: list[str] = []  # than those that kept an input from being searched
         self._args = args
         self._writer = TableWriter(args.output, args.format, outlines=getattr(args, "outlines", False))
         self._targets = {option: getattr(args, option) for option in PICTURE_OPTIONS if getattr(args, option, None)}
         self._pictures: dict[str, dict[Path, Path]] = {}
         self.inputs = self._gather(args.inputs, find, kinds)
-        self.reserve([args.output], read=self.inputs)
+        self._named = list(self.inputs)  # a command may leave some of `inputs` out
+        self.reserve([args.output, args.report], read=self.inputs)
 
     def add_pictures(self, suffixes: Mapping[str, tuple[str, ...]]) -> None:
         """What each picture option, such as "preview", takes. One that takes none gets a folder for each input."""
@@ -91,10 +97,12 @@ class Batch(Reservations):
             kept = resume.KeptResults(resume.done_path(args.output), settings)
         for outcome in runner.run(job, self.inputs, args.ray, kept, watch):
             if outcome.error:
-                self.fail(outcome.error)
+                self.fail(outcome.error, outcome.source)
             else:
                 result = finish(outcome.result)
-                say(f"{outcome.source}: {result.account()} ({outcome.how})")
+                account = result.account()
+                say(f"{outcome.source}: {account} ({outcome.how})")
+                self._outcomes[outcome.source] = Outcome(str(outcome.source), account)
                 yield outcome.source, result
 
     def in_order(self, done: Mapping[Path, Any]) -> dict[str, Any]:
@@ -111,18 +119,31 @@ class Batch(Reservations):
         if option in self._pictures:
             self.attempt(write, self._pictures[option][source])
 
-    def attempt(self, work: Callable[..., Any], *arguments: Any) -> Any:
-        """None if it fails, which does not stop the other inputs."""
+    def write_report(self, model: Model, sheets: Sequence[Sheet], facts: Mapping[str, str | None]) -> None:
+        """With what became of every input, and all that has gone wrong so far. `facts` are more lines for it."""
+        from lssdet_edge.outputs.report.document import write_report
+
+        files = [self._outcomes[source] for source in self._named]
+        threshold = self._args.conf or model.manifest.threshold
+        run = Run(model.manifest.task, Path(model.name).name, threshold, files, self._other_problems, dict(facts))
+        self.attempt(write_report, self._args.report, run, sheets)
+
+    def attempt(self, work: Callable[..., Any], *arguments: Any, source: Path | None = None) -> Any:
+        """None if it fails, which does not stop the other inputs. `source` is as for `fail`."""
         try:
             return work(*arguments)
         except LssDetError as error:
-            self.fail(error)
+            self.fail(error, source)
             return None
 
-    def fail(self, problem: object) -> None:
-        """Reports it, and makes the exit status 1."""
+    def fail(self, problem: object, source: Path | None = None) -> None:
+        """Reports it, and makes the exit status 1. `source` is the input that it keeps from being searched."""
         complain(problem)
         self.problems.append(str(problem))
+        if source:
+            self._outcomes[source] = Outcome(str(source), str(problem).removeprefix(f"{source}: "), failed=True)
+        else:
+            self._other_problems.append(str(problem))
 
     def _gather(self, inputs: list[Path], find: Callable[[Path], list[Path]], kinds: str) -> list[Path]:
         """Each file once. An earlier run's pictures are not inputs."""

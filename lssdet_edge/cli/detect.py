@@ -14,17 +14,17 @@ from lssdet_edge.cli import options
 from lssdet_edge.cli.batch import Batch
 from lssdet_edge.cli.status import StatusLine
 from lssdet_edge.errors import InputError
-from lssdet_edge.files import write_bytes
 from lssdet_edge.jobs.job import Job
-from lssdet_edge.outputs import report
 from lssdet_edge.outputs.chips import write_chips
-from lssdet_edge.outputs.writers import PICTURE_SUFFIXES, TableWriter, check_suffix
+from lssdet_edge.outputs.report.content import overview_side
+from lssdet_edge.outputs.writers import PICTURE_SUFFIXES, TableWriter
 from lssdet_edge.sar import clock
 from lssdet_edge.sar.areas import Area, file_or_bounds
 from lssdet_edge.sar.detections import Detections
 from lssdet_edge.sar.detector import Detector
 from lssdet_edge.sar.extents import Extent
 from lssdet_edge.sar.products import scenes_in
+from lssdet_edge.sar.report import sheet_of
 from lssdet_edge.sar.scene import open_scene
 
 
@@ -40,7 +40,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     )
     options.add_outlines(parser)
     add("--preview", type=Path, help="picture with the ships boxed, as .png or .jpg; for several images, a folder")
-    add("--report", type=Path, metavar="HTML", help="one offline page with each scene and a gallery of its ships")
+    add("--report", type=Path, metavar="HTML", help="one offline page in which to look at, review and print the ships")
     add("--chips", type=Path, metavar="FOLDER", help="folder that gets a small PNG of each ship")
     add("--dropped", type=Path, metavar="FILE", help="file of what was dropped, and why, in a format of -o")
     add("--model", default="lssdet-edge", help=f"cfar, {options.MODEL} (default: %(default)s)")
@@ -56,8 +56,6 @@ def add_arguments(parser: ArgumentParser) -> None:
 
 def run(args: Namespace) -> int:
     """Runs the command, and gives its exit status."""
-    if args.report:
-        check_suffix(args.report, (".html", ".htm"))
     if args.unseen and not args.ais:
         raise InputError("--unseen lists vessels that are on AIS: give that with --ais")
     seconds = clock.given_seconds(args.time) if args.time else None
@@ -68,18 +66,19 @@ def run(args: Namespace) -> int:
     dropped_writer = TableWriter(args.dropped) if args.dropped else None
     unseen_writer = TableWriter(args.unseen, has_boxes=False) if args.unseen else None
     named_files = [value for value in job.settings.values() if isinstance(value, Path)]
-    batch.reserve([args.dropped, args.report, args.unseen], read=named_files)
+    batch.reserve([args.dropped, args.unseen], read=named_files)
     finish = _matcher(args, batch, seconds) if args.ais else functools.partial(Detections.timed, seconds=seconds)
 
     done = {}
-    sections = {}
+    sheets = {}
     for scene, ships in batch.run(job, model, _showing_progress, finish):
         pictured = batch.attempt(ships.with_pictures, job.options["pictures"])  # which a resumed scene lacks
         if pictured is not None:
             batch.draw("preview", scene, pictured.save)
             batch.draw("chips", scene, functools.partial(write_chips, pictured.chips))
-            if args.report:
-                sections[scene] = _section(str(scene), pictured)
+        if args.report:
+            shown = ships if pictured is None else pictured
+            sheets[scene] = sheet_of(str(scene), shown, overview_side(len(batch.inputs)), args.pixel_size)
         done[scene] = replace(ships, overview=None, chips=None)
 
     results = batch.in_order(done)
@@ -91,10 +90,7 @@ def run(args: Namespace) -> int:
     if results and unseen_writer:
         batch.attempt(unseen_writer.write, {name: ships.unseen for name, ships in results.items()})
     if results and args.report:
-        counts = {name: len(ships) for name, ships in results.items()}
-        summary = report.Summary(counts, batch.problems, Path(model.name).name, args.conf or model.manifest.threshold)
-        page = report.as_html(summary, batch.in_order(sections).values())
-        write_bytes(args.report, page.encode(errors="backslashreplace"))
+        batch.write_report(model, list(batch.in_order(sheets).values()), {"Area": args.aoi})
     return 1 if batch.problems else 0
 
 
@@ -131,7 +127,7 @@ def _matcher(args: Namespace, batch: Batch, seconds: float | None) -> Callable[[
     orbit = shift.Orbit(args.orbit_height, args.look)
     ais = files.ais_files(args.ais)
     batch.reserve([], read=ais)
-    extents = {source: batch.attempt(extent_of, source) for source in batch.inputs}
+    extents = {source: batch.attempt(extent_of, source, source=source) for source in batch.inputs}
     batch.inputs = [source for source in batch.inputs if extents[source]]
     traffic = api.heard(ais if batch.inputs else [], [extents[source] for source in batch.inputs])
     return lambda ships: api.match_detections(ships.timed(seconds), traffic, orbit)
@@ -141,10 +137,3 @@ def _matcher(args: Namespace, batch: Batch, seconds: float | None) -> Callable[[
 def _showing_progress(scene: Path) -> Iterator[dict[str, Any]]:
     with StatusLine() as status:
         yield {"progress": lambda done, total: status.show(f"{scene}: {done} of {total} tiles")}
-
-
-def _section(name: str, ships: Detections) -> str:
-    assert ships.overview is not None and ships.chips is not None
-    records = list(ships.records(name))
-    dropped = list(ships.all_dropped().records(name))
-    return report.Section(name, ships.shape, ships.account(), ships.overview, records, ships.chips, dropped).html()

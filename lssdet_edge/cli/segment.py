@@ -33,6 +33,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--chips", type=Path, metavar="FOLDER", help="folder for a picture of each contact")
     add("--mosaic", type=Path, metavar="TIF", help="GeoTIFF of the seabed that all the recordings show")
     add("--coverage", type=Path, metavar="GEOJSON", help="file of each recording's track and the swath searched")
+    add("--report", type=Path, metavar="HTML", help="one offline page in which to review and print the contacts")
     add("--model", default="sonar-small", help=f"{options.MODEL} (default: %(default)s)")
     options.add_lengths(parser)
     options.add_recording(parser)
@@ -63,7 +64,8 @@ def run(args: Namespace) -> int:
         batch.draw("preview", source, found.save_preview)
         batch.draw("chips", source, found.save_chips)
         done[source] = found
-    survey = Survey(batch.in_order(done), merge=not args.every_sighting)
+    results = batch.in_order(done)
+    survey = Survey(results, merge=not args.every_sighting)
     sightings = sum(map(len, done.values()))
     if len(survey.targets) < sightings:
         say(f"{sightings} sightings are of {len(survey.targets)} contacts")
@@ -71,6 +73,11 @@ def run(args: Namespace) -> int:
     for path, save in ((args.coverage, survey.save_coverage), (args.mosaic, survey.save_mosaic)):
         if path and done:
             batch.attempt(save, path)
+    if args.report and done:
+        from lssdet_edge.sonar import report
+
+        sheets = report.sheets_of(results, survey.targets, batch.attempt)
+        batch.write_report(model, sheets, report.facts_of(results))
     return 1 if batch.problems else 0
 
 

@@ -17,17 +17,22 @@ SMALLEST = 64  # px: the least side of a chip
 SURROUNDINGS = 1.5  # a chip's side, as a multiple of its box's longer side
 
 
-def cut_chips(scene: Scene, xyxy: Floats) -> NDArray[np.object_]:
-    """A square Pillow image around each box, with black beyond the scene."""
+def chip_boxes(xyxy: Floats) -> NDArray[np.integer]:
+    """The square of whole pixels that each box's chip shows."""
     chip_sides = np.maximum(sides(xyxy).max(1, initial=0) * SURROUNDINGS, SMALLEST).astype(int)
     corners = (centres(xyxy) - chip_sides[:, None] / 2).round().astype(int)
+    return np.hstack([corners, corners + chip_sides[:, None]])
+
+
+def cut_chips(scene: Scene, xyxy: Floats) -> NDArray[np.object_]:
+    """A square Pillow image around each box, with black beyond the scene."""
+    squares = chip_boxes(xyxy)
     height, width = scene.shape
     chips = np.empty(len(xyxy), object)
-    for index in np.argsort(corners[:, 1], kind="stable").tolist():  # files are quickest read downward
-        x, y = corners[index].tolist()
-        side = int(chip_sides[index])
-        part = scene[max(y, 0) : min(y + side, height), max(x, 0) : min(x + side, width)]
-        chips[index] = Image.new("L", (side, side))
+    for index in np.argsort(squares[:, 1], kind="stable").tolist():  # files are quickest read downward
+        x, y, right, bottom = squares[index].tolist()
+        part = scene[max(y, 0) : min(bottom, height), max(x, 0) : min(right, width)]
+        chips[index] = Image.new("L", (right - x, bottom - y))
         chips[index].paste(Image.fromarray(part), (max(-x, 0), max(-y, 0)))
     return chips
 

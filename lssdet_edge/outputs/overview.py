@@ -12,16 +12,21 @@ from PIL import Image
 from lssdet_edge.imaging.bands import Slices
 from lssdet_edge.imaging.scene import Scene
 from lssdet_edge.imaging.tiling import READ_ROWS
+from lssdet_edge.outputs.report.content import Frame
 
 LONGEST = 4096  # px
 
 
 class Overview:
-    """Each of its pixels is the mean of `factor` by `factor` of the scene's."""
+    """Each of its pixels is the mean of `factor` by `factor` of the scene's.
+
+    Once it is completed, `frame` says how a georeferenced scene lies on the ground.
+    """
 
     def __init__(self, shape: tuple[int, int]):
         self.factor = math.ceil(max(shape) / LONGEST)
         self.pixels = np.zeros([math.ceil(side / self.factor) for side in shape], np.uint8)
+        self.frame: Frame | None = None
         self._seen = np.zeros(self.pixels.shape, bool)
 
     def watching(self, scene: Scene) -> Scene:
@@ -43,6 +48,8 @@ class Overview:
             if not self._seen[first : first + rows].all():
                 top = first * self.factor
                 self._add(scene[top : min(top + rows * self.factor, height), 0:width], top, 0)
+        if scene.locate:
+            self.frame = Frame.on_the_ground(scene.locate, np.array([width, height]) / 2)
         return self
 
     def within(self, longest: int) -> tuple[Image.Image, int]:

@@ -33,10 +33,18 @@ NAME = re.compile(rf"\d{{4,}}-[A-Z0-9]{{{ID_LENGTH}}}\.png")
 
 
 class Chip(NamedTuple):
-    """A contact's place in the list, its pictures by their titles, and the side of their pixels in metres."""
+    """The pictures of one contact.
+
+    Attributes:
+        number: Its place in the list.
+        views: Grey pictures, by their titles.
+        ring: Its outline in the first of them.
+        pixel: The side of their pixels in metres, if that is known.
+    """
 
     number: int
     views: dict[str, Image.Image]
+    ring: NDArray[np.float64]
     pixel: float | None
 
 
@@ -59,17 +67,18 @@ class _Frame:
         right, bottom = np.ceil(ring.max(0) + margin + np.array([max(shadow, 0), 0])).astype(int).tolist()
         return cls(number, ring, left, max(top, 0), right, bottom)
 
-    def outlined(self, pixels: NDArray[np.uint8], left: int) -> Image.Image:
-        """`pixels` start at the frame's top, and at the column `left`."""
-        picture = brightened(Image.fromarray(pixels))
-        Pen(picture, LETTERS).outline(self.ring - np.array([left, self.top]))
-        return picture
+    def chip(self, views: dict[str, NDArray[np.uint8]], left: int, pixel: float | None) -> Chip:
+        """The first view starts at the frame's top, and at the column `left`."""
+        pictures = {title: Image.fromarray(pixels) for title, pixels in views.items()}
+        return Chip(self.number, pictures, self.ring - np.array([left, self.top]), pixel)
 
 
 def write(chips: Iterable[Chip], contacts: Sequence[Contact], name: str, folder: Path) -> None:
     """As 0001-ID.png for the first contact. `name` is the model's class. An earlier run's chips are removed."""
     written = set()
-    for number, views, pixel in chips:
+    for number, greys, ring, pixel in chips:
+        views = {title: brightened(grey) for title, grey in greys.items()}
+        Pen(next(iter(views.values())), LETTERS).outline(ring)
         picture = _laid_out(views, _caption(contacts[number], name), pixel)
         path = folder / f"{number + 1:04}-{contacts[number].id}.png"
         written.add(path)
@@ -88,7 +97,7 @@ def of_image(origin: Origin, pixel: float | None, contacts: Sequence[Contact]) -
         for frame in sorted(frames, key=lambda frame: frame.top):  # files are quickest read downward
             left = max(frame.left, 0)
             pixels = scene[frame.top : min(frame.bottom, height), left : min(frame.right, width)]
-            yield Chip(frame.number, {"": frame.outlined(pixels, left)}, pixel)
+            yield frame.chip({"": pixels}, left, pixel)
 
 
 def of_line(line: SearchedLine, track_column: int, contacts: Sequence[Contact]) -> Iterator[Chip]:
@@ -103,7 +112,7 @@ def of_line(line: SearchedLine, track_column: int, contacts: Sequence[Contact]) 
     pings: dict[int, Ping] = {}  # by index
 
     def chip(frame: _Frame) -> Chip:
-        return Chip(frame.number, _views(frame, pages, pings, line.resolution), line.resolution)
+        return _with_echoes(frame, pages, pings, line.resolution)
 
     for rows in line.rows(line.resolution, pings.__setitem__) if waiting else ():
         pages.append(rows)
@@ -127,8 +136,8 @@ def _shadow(contact: Contact, line: SearchedLine) -> float:
     return -length if contact.side == "port" else length
 
 
-def _views(frame: _Frame, pages: Sequence[Rows], pings: dict[int, Ping], pixel: float) -> dict[str, Image.Image]:
-    """The levelled seabed and the recorded echoes, row for row, by their titles."""
+def _with_echoes(frame: _Frame, pages: Sequence[Rows], pings: dict[int, Ping], pixel: float) -> Chip:
+    """The levelled seabed and the recorded echoes, row for row."""
     strips = [page.pixels for page in pages]
     poses = np.concatenate([page.poses for page in pages])[frame.top - strips[0].top : frame.bottom - strips[0].top]
     left = max(frame.left, min(strip.left for strip in strips))
@@ -144,7 +153,7 @@ def _views(frame: _Frame, pages: Sequence[Rows], pings: dict[int, Ping], pixel: 
     echoes = np.array([_echoes_at(pings[index], ranges) for index in indices.tolist()])
     white = np.quantile(echoes, 0.995) or 1
     slant = (np.minimum(echoes / white, 1) * 255).astype(np.uint8)[rows] * ground.any(1, keepdims=True)
-    return {"ground range": frame.outlined(ground, left), "as recorded": brightened(Image.fromarray(slant))}
+    return frame.chip({"ground range": ground, "as recorded": slant}, left, pixel)
 
 
 def _echoes_at(ping: Ping, ranges: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -49,11 +49,15 @@ class _Grid(NamedTuple):
         return steps * np.array([1, -1]) / self.pixel
 
 
-def write_mosaic(lines: Sequence[SearchedLine], path: Path) -> None:
-    """Each line must have a placed stretch. Where lines overlap, the better range stands. 0 is no data."""
+def write_mosaic(lines: Sequence[SearchedLine], path: Path, finest: float = 0) -> None:
+    """Each line must have a placed stretch. Where lines overlap, the better range stands. 0 is no data.
+
+    The pixels are about as small as the samples, or as `finest` metres if that is more.
+    """
     crs = utm_zone([knots for line in lines for knots in line.stretches()])
     swaths = [[Swath.on_map(knots, crs) for knots in line.stretches()] for line in lines]
-    grid = _grid([swath for each in swaths for swath in each], float(np.median([line.resolution for line in lines])))
+    resolution = max(float(np.median([line.resolution for line in lines])), finest)
+    grid = _grid([swath for each in swaths for swath in each], resolution)
     west, north = grid.corner
     transform = rasterio.Affine(grid.pixel, 0, west, 0, -grid.pixel, north)
     layout = {"width": grid.width, "height": grid.height, "crs": crs, "transform": transform, "nodata": 0, **SCRATCH}

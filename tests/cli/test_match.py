@@ -56,7 +56,8 @@ def test_matching_now_or_later_gives_the_same(lssdet, detector, product):
     assert {ship["platform_heading"] for ship in now} == {RADAR.heading}
     assert now[0]["incidence"] == pytest.approx(RADAR.incidence(now[0]["box"][0]), abs=0.05)
     assert [row["mmsi"] for row in rows("now.csv")] == ["219000003"]
-    assert (NASTY in Path("r.html").read_text(), Path("r.html").read_text().count("<strong>Dark")) == (False, 1)
+    page = Path("r.html").read_text()
+    assert (NASTY in page, page.count('"dark":true')) == (False, 1)
 
     for name in ("ships.geojson", "ships.csv"):
         lssdet("detect", product, "-o", name)

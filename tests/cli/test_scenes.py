@@ -74,37 +74,6 @@ def test_chips_are_centred_on_their_ships_and_are_not_the_next_runs_inputs(lssde
         assert np.argwhere(chip > 150).mean(0) == pytest.approx([len(chip) / 2] * 2, abs=3)
 
 
-def test_the_report_works_offline_in_a_browser(lssdet, page):
-    write_tiff(Path("empty.tif"), sea(200, 200))
-    assert lssdet("detect", write_ships(NASTY), "empty.tif", "--report", "r.html")[0] == 0
-    page.goto(Path("r.html").absolute().as_uri())
-    assert page.locator("h2").all_text_contents() == [NASTY, "empty.tif"]
-    assert page.evaluate("[...document.images].map(image => image.naturalWidth > 0)") == [True] * 4
-
-    def lengths():
-        return page.evaluate("[...document.querySelectorAll('figure')].map(card => +card.dataset.length)")
-
-    page.get_by_role("button", name="Length").click()
-    assert lengths() == pytest.approx([700, 500, 300, 200], rel=0.1)
-    page.get_by_role("button", name="Length").click()
-    assert lengths() == pytest.approx([200, 300, 500, 700], rel=0.1)
-    page.locator("circle").nth(2).click()
-    assert page.locator("figure.chosen b").text_content() == "3"
-    assert page.problems == []
-
-
-def test_the_report_opens_with_its_totals_and_what_failed(lssdet, page):
-    Path("<b>cut.tif").write_bytes(b"II*")
-    assert lssdet("detect", write_ships("a.tif"), "<b>cut.tif", "--conf", 0.3, "--report", "r.html")[0] == 1
-    page.goto(Path("r.html").absolute().as_uri())
-    totals, made = page.locator("#summary p").all_text_contents()
-    assert totals == "Ships: 4. Scenes searched: 1. Failures: 1."
-    assert made.endswith("with lssdet-edge, at a threshold of 0.3.")
-    failed, searched = page.locator("#summary li").all_text_contents()
-    assert failed.startswith("Failed <b>cut.tif: ")
-    assert searched == "a.tif: 4 found"
-
-
 def test_a_long_scene_shows_its_progress(lssdet, monkeypatch):
     clock = iter(range(0, 1000, 3))
     monkeypatch.setattr(status, "monotonic", lambda: next(clock))

@@ -2,6 +2,7 @@
 
 const MARK_RADIUS = 7; // px: the ring of a mark that would otherwise be too small to see
 const MARK_REACH = 10; // px beyond its ring within which a tap still picks a mark
+const LARGE_RADIUS = 60; // px: a chosen mark that is larger has its outline lit, in place of a ring around it
 const CHOSEN_STYLE = { colour: "#4fd8ff", width: 3 };
 
 /** The marks that are in sight, each with its place and radius on the screen. */
@@ -40,8 +41,8 @@ function drawMarks(context, viewer) {
   }
   const chosen = placed.filter(spot => spot.mark.id != null && spot.mark.id === viewer.selected);
   for (const spot of chosen) {
-    context.beginPath();
-    context.arc(spot.x, spot.y, spot.radius + 5, 0, 2 * Math.PI);
+    const isLarge = spot.mark.outline && spot.radius > LARGE_RADIUS;
+    traceMark(context, viewer, isLarge ? spot : { ...spot, mark: {}, radius: spot.radius + 5 });
     strokeAs(context, CHOSEN_STYLE, true);
   }
   drawLabels(context, viewer, withHalo ? [...chosen, ...placed] : chosen);
@@ -68,17 +69,26 @@ function strokeAs(context, { colour, width = 1.5, dashed = false }, withHalo) {
   context.stroke();
 }
 
+/** The point of a mark's ring or outline that its label stands beside. */
+function topRightOf(viewer, { mark, x, y, radius }) {
+  if (!mark.outline || radius <= MARK_RADIUS) return [x + 0.75 * radius, y - 0.75 * radius];
+  const outermost = mark.outline.reduce((best, point) => (point[0] - point[1] > best[0] - best[1] ? point : best));
+  return viewer.toScreen(...outermost);
+}
+
 /** A label that would cover an earlier one is left out, until the reader zooms in. */
 function drawLabels(context, viewer, placed) {
   const HEIGHT = 14;
   const taken = [];
   context.setLineDash([]);
   Object.assign(context, { font: "600 12px system-ui, sans-serif", strokeStyle: "#000c", lineWidth: 3 });
-  for (const { mark, x, y, radius } of placed) {
+  for (const spot of placed) {
+    const { mark } = spot;
     if (mark.label == null) continue;
+    const [x, y] = topRightOf(viewer, spot);
     const width = context.measureText(mark.label).width + 3;
-    const left = Math.min(x + 0.75 * radius + 4, viewer.width - width);
-    const base = Math.max(y - 0.75 * radius - 2, HEIGHT);
+    const left = Math.min(x + 4, viewer.width - width);
+    const base = Math.max(y - 2, HEIGHT);
     const covers = other => Math.abs(other.base - base) < HEIGHT && left < other.right && other.left < left + width;
     if (taken.some(covers)) continue;
     taken.push({ left, right: left + width, base });

@@ -21,6 +21,7 @@
  *     marks,            [{ id, x, y, kind, label?, radius?, outline?: [[x, y], ...] }], the most important first.
  *                       An outline shows once `radius` is large enough on the screen. One with no id cannot be picked.
  *     paths,            [{ points: [[x, y], ...], kind }], such as a track
+ *     density,          canvas pixels to a CSS pixel, if not the screen's: more for printing
  *   });
  *   viewer.select(id)            rings that mark, or none for null. It does not call onPick.
  *   viewer.reveal(id, scale?)    pans to the mark if it is out of sight, and zooms in to at least that scale
@@ -38,6 +39,7 @@ class Viewer {
   pictures = [];
   marks = [];
   paths = [];
+  density = null;
   selected = null;
   atHome = true;
   scale = 1;
@@ -171,7 +173,7 @@ class Viewer {
     cancelAnimationFrame(this.#frame);
     this.#frame = null;
     this.#settle();
-    const density = window.devicePixelRatio;
+    const density = this.density ?? window.devicePixelRatio;
     const [width, height] = [Math.round(this.width * density), Math.round(this.height * density)];
     if (this.canvas.width !== width || this.canvas.height !== height) Object.assign(this.canvas, { width, height });
     const context = this.canvas.getContext("2d");
