@@ -9,6 +9,7 @@ from pathlib import Path
 from lssdet_edge.datasets.coco import read_coco
 from lssdet_edge.datasets.dataset import Dataset, Sample, read_lines
 from lssdet_edge.datasets.masks import MASK_FOLDERS, read_masks
+from lssdet_edge.datasets.reviews import is_review, read_review
 from lssdet_edge.datasets.scenes import read_scenes
 from lssdet_edge.datasets.voc import annotation_files, read_voc
 from lssdet_edge.datasets.yolo import folder_names, read_yaml, read_yolo
@@ -39,6 +40,8 @@ def load(path: Path, parts: Sequence[str], unit: str | None = None, task: str = 
     """
     if not path.exists():
         raise InputError(f"{path}: no such file or folder")
+    if is_review(path):
+        return read_review(path, unit, task)
     for part in parts:
         dataset = load_part(path, part, unit, task)
         if dataset is not None:
@@ -59,7 +62,9 @@ def load_part(path: Path, part: str, unit: str | None = None, task: str = "detec
 
 
 def _with_unit(dataset: Dataset, unit: str | None) -> Dataset:
-    return replace(dataset, samples=[replace(sample, unit=unit) for sample in dataset.samples])
+    """The crops of a scene were read with it already."""
+    samples = [replace(each, unit=unit) if isinstance(each.image, Path) else each for each in dataset.samples]
+    return replace(dataset, samples=samples)
 
 
 def _mask_part(path: Path, name: str) -> Dataset | None:
@@ -107,6 +112,9 @@ def _unsplit_boxes(path: Path, unit: str | None) -> Dataset:
         )
     geojson_files = files_in(path, (".geojson",))
     if geojson_files and _label_most_scenes(geojson_files, path):
+        review = next(filter(is_review, geojson_files), None)
+        if review:
+            raise InputError(f"{review}: is a saved review, which is a labelled set of its own; name the file")
         return read_scenes(geojson_files, path, unit)
     voc_files = annotation_files(path)
     if voc_files:

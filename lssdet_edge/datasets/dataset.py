@@ -29,7 +29,7 @@ class Sample:
 
     `blobs` is the mask inside each box, where the labels are masks. `outlines` is each box's polygon (K, 2), where
     all of them have one. Labels that are not `exact` say where ships are, but not where their edges are, and may miss
-    some.
+    some. `rejected` (R, 4) is None unless a person has reviewed a model's boxes, and then holds the false alarms.
     """
 
     image: Path | NDArray[np.uint8]
@@ -42,6 +42,7 @@ class Sample:
     title: str = ""  # of an image that is no file
     exact: bool = True
     origin: int = 0  # which of several joined sets it came from
+    rejected: Floats | None = None
 
     @property
     def name(self) -> str:
@@ -74,6 +75,8 @@ class Dataset:
             digest.update(sample.name.encode() + np.column_stack([sample.xyxy, sample.classes]).round(2).tobytes())
             for blob in sample.blobs or []:
                 digest.update(blob.values.tobytes())
+            if sample.rejected is not None:
+                digest.update(sample.rejected.round(2).tobytes())
             if sample.origin or not sample.exact:
                 digest.update(repr((sample.origin, sample.exact)).encode())
         return digest.hexdigest()[:12]
@@ -91,6 +94,11 @@ class Dataset:
             replace(self, samples=[sample for sample in self.samples if id(sample) not in held_ids]),
             replace(self, samples=[sample for sample in self.samples if id(sample) in held_ids]),
         )
+
+    def is_small_review(self) -> bool:
+        """Whether it is a review with too few accepted ships to `split`, which may still have false alarms to teach."""
+        is_review = all(sample.rejected is not None for sample in self.samples)
+        return is_review and sum(len(sample.xyxy) > 0 for sample in self.samples) < 2
 
     def exact_only(self) -> Dataset:
         """Without the samples whose labels are loose."""

@@ -38,7 +38,7 @@ def read_scenes(files: list[Path], source: Path, unit: str | None) -> Dataset:
         with open_scene(matches[0], unit) as scene:
             labels[matches[0]] = list(_labels(file, scene))
     whole = assemble(labels, source)
-    return replace(whole, samples=[crop for sample in whole.samples for crop in _crops(sample, unit)])
+    return replace(whole, samples=[part for sample in whole.samples for part in _crops(sample, unit)])
 
 
 def _labels(file: Path, scene: Scene) -> Iterator[Label]:
@@ -70,23 +70,24 @@ def _extent(facts: Mapping[str, Any], where: str) -> Floats:
 def _crops(whole: Sample, unit: str | None) -> Iterator[Sample]:
     assert isinstance(whole.image, Path)
     with open_scene(whole.image, unit) as scene:
-        windows = _even_windows(*scene.shape)
+        windows = even_windows(*scene.shape)
         # For each window, the share of each target that lies in it.
         shares = [area(clip(whole.xyxy, window)) / area(whole.xyxy) for window in windows]
         with_target = [index for index, share in enumerate(shares) if (share > MIN_VISIBLE).any()]
         empty = np.flatnonzero([not share.any() for share in shares])
         some_empty = np.random.default_rng(0).permutation(empty)[: max(len(with_target), FEWEST_EMPTY)]
         for index in sorted([*with_target, *some_empty]):
-            yield _crop(whole, scene, windows[index], shares[index])
+            yield crop(whole, scene, windows[index], shares[index])
 
 
-def _even_windows(height: int, width: int) -> NDArray[np.integer]:
+def even_windows(height: int, width: int) -> NDArray[np.integer]:
     """The fewest windows of one size that cover a scene, as x1, y1, x2, y2."""
     rows, columns = (np.linspace(0, side, math.ceil(side / SIDE) + 1).astype(int) for side in (height, width))
     return np.array([(x1, y1, x2, y2) for y1, y2 in pairwise(rows) for x1, x2 in pairwise(columns)])
 
 
-def _crop(whole: Sample, scene: Scene, window: NDArray[np.integer], shares: Floats) -> Sample:
+def crop(whole: Sample, scene: Scene, window: NDArray[np.integer], shares: Floats) -> Sample:
+    """One window of a scene, with the targets that show in it. `shares` says how much of each one does."""
     x1, y1, x2, y2 = window
     kept = np.flatnonzero(shares > MIN_VISIBLE)
     outlines = None

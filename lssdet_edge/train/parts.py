@@ -39,12 +39,15 @@ def load_parts(exact: Sequence[Path], loose: Sequence[Path], val: Path | None, u
         training = datasets.load(path, ("train",), unit, task)
         if path in loose:
             training = _loosened(training)
-        if not val:
+        if not val and not (training.is_small_review() and len(paths) > 1):
             own = datasets.load_part(path, "val", unit, task)
             if own is None:
                 training, own = training.split()
             validations.append(_loosened(own) if path in loose else own)
         trainings.append(training)
+
+    if not validations:
+        raise InputError("these reviews have too few accepted ships to validate on; add a labelled set, or give --val")
 
     classes = shared_classes(trainings)
     parts = Parts(join(trainings, classes), join(validations, classes))

@@ -16,6 +16,7 @@ Image = NDArray[np.uint8]
 
 CORNERS = [0, 1, 2, 1, 2, 3, 0, 3]  # of x1, y1, x2, y2: the x and y of a box's four corners
 ALIASING_ZOOM = 0.75  # below this, an image is blurred before it is reduced
+SPOT_JITTER = 0.3  # of a patch's side
 MARGIN = 4  # px around what a patch shows, for the blur and the interpolation
 
 
@@ -54,11 +55,17 @@ def rotation(angle: float) -> Floats:
 
 
 def cut(
-    source: Labelled, target: int | None, size: NDArray[np.integer], matrix: Floats, rng: np.random.Generator
+    source: Labelled,
+    target: int | None,
+    size: NDArray[np.integer],
+    matrix: Floats,
+    rng: np.random.Generator,
+    spot: Floats | None = None,
 ) -> tuple[Image, Floats]:
     """A patch of `size` (width, height) that holds the target, if one is named, and its boxes with their classes.
 
     `matrix` takes the image's x and y to the patch's. What lies outside the image is black, as at run time.
+    With no target, the patch holds the x and y of `spot` if that is given.
     """
     inverse = np.linalg.inv(matrix)
     image_size = np.array(source.image.shape[::-1])
@@ -66,7 +73,9 @@ def cut(
     outlines = source.outlines @ matrix.T
     low = outlines.min(1)
     high = outlines.max(1)
-    if target is None:
+    if spot is not None:
+        centre = spot + inverse @ (size * rng.uniform(-SPOT_JITTER, SPOT_JITTER, 2))
+    elif target is None:
         centre = rng.random(2) * image_size
     else:
         slack = np.abs(size - (high[target] - low[target])) / 2
@@ -74,7 +83,7 @@ def cut(
         centre = inverse @ ((low[target] + high[target]) / 2 + jitter)
     # A turned patch may leave the image, as pulling it inside could lose the target.
     turned = matrix.all()
-    if target is None or not turned:
+    if (target is None and spot is None) or not turned:
         centre = np.minimum(np.maximum(centre, reach), np.maximum(image_size - reach, reach))
     shift = (size / 2 - matrix @ centre).round()  # whole pixels, so that a symmetry alone blurs nothing
 

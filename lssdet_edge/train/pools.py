@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lssdet_edge.datasets import Sample
-from lssdet_edge.imaging.boxes import Floats, intersection, sides
+from lssdet_edge.imaging.boxes import Floats, centres, intersection, sides
 from lssdet_edge.train.loss import EXACT, LOOSE, UNCHECKED
 from lssdet_edge.train.patches import Image, Labelled, cut, rotation, symmetry
 from lssdet_edge.train.sensors import Sensors, relight
@@ -39,6 +39,7 @@ SHARES = {
     (False, True): (0.12, 0.05, 0.2, 0.63),
 }
 NEAR_TARGET = 0.8  # of the patches
+NEAR_REJECTED = 0.3  # of the patches of a set in which a reviewer has rejected something; the others are as usual
 LARGE_PATCH = 150  # px
 LARGE_ZOOM = 2.4  # of large foreign patches
 OVEREXPOSED = 0.33  # of the patches with exact labels that are not foreign
@@ -59,13 +60,17 @@ class Pool:
         pairs = list(zip(self.sources, samples, strict=True))
         self.clutter = np.array([_clutter(source.image, sample.xyxy) for source, sample in pairs])
         trusted = np.ones(len(samples))
-        if not self.exact:
+        if not self.exact and samples[0].rejected is None:  # a reviewer has looked at every label
             trusted[[_labels_plain_sea(source.image, sample.xyxy) for source, sample in pairs]] = 1e-6
             log.info("%d images have a label on plain sea, and are passed over", np.count_nonzero(trusted < 1))
 
         # Backgrounds are drawn by area, and mostly from harbours and land, where the false alarms are.
         areas = np.array([source.image.size for source in self.sources])
         self.backgrounds = np.cumsum(trusted * areas * (1 + 10 * self.clutter))
+
+        # The image and the middle of each false alarm that a reviewer has rejected.
+        reviewed = [(home, sample.rejected) for home, sample in enumerate(samples) if sample.rejected is not None]
+        self.rejected = [(home, spot) for home, xyxy in reviewed for spot in centres(xyxy)]
 
         # Targets are sorted by length, so that those which fit a patch are the first few.
         counts = np.array([len(sample.xyxy) for sample in samples])
@@ -91,7 +96,11 @@ class Pool:
         zoom = low * (high / low) ** rng.random()
 
         fitting = np.searchsorted(self.lengths, size.min() / zoom * (1.3 if large else 0.9))
-        if rng.random() < NEAR_TARGET and fitting:
+        spot = None
+        if self.rejected and rng.random() < NEAR_REJECTED:
+            target = None
+            home, spot = self.rejected[rng.integers(len(self.rejected))]
+        elif rng.random() < NEAR_TARGET and fitting:
             weights = self.large_weights if large else self.small_weights
             chosen = np.searchsorted(weights, rng.random() * weights[fitting - 1])
             home, target = self.homes[chosen], self.numbers[chosen]
@@ -106,8 +115,8 @@ class Pool:
             matrix = matrix * zoom * np.exp(rng.uniform(-0.1, 0.1) * np.array([1, -1]))
             if source.turnable and rng.random() < (0.8 if look is Look.TURNED else 0.3):
                 matrix = rotation(rng.uniform(0, math.pi / 2)) @ matrix
-        patch, targets = cut(source, target, size, matrix, rng)
-        return self._lit(patch, targets, look, rng), self._with_kinds(targets, int(home), size)
+        patch, targets = cut(source, target, size, matrix, rng, spot)
+        return self._lit(patch, targets, look, rng), self._with_kinds(targets, int(home), size, spot is not None)
 
     def _lit(self, patch: Image, targets: Floats, look: Look, rng: np.random.Generator) -> Image:
         if look is Look.FOREIGN:
@@ -115,10 +124,13 @@ class Pool:
         gain = rng.uniform(1.4, 2.4) if self.exact and rng.random() < OVEREXPOSED else 1.0
         return relight(patch, 0.1 if look is Look.PLAIN else 0.3, rng, gain)
 
-    def _with_kinds(self, targets: Floats, home: int, size: NDArray[np.integer]) -> Floats:
-        """Says how far each target can be trusted. Open water with loose labels gets a row of its own."""
+    def _with_kinds(self, targets: Floats, home: int, size: NDArray[np.integer], is_checked: bool) -> Floats:
+        """Says how far each target can be trusted. Open water with loose labels gets a row of its own.
+
+        That row excuses a confident detection, so a patch that `is_checked` for a false alarm has none.
+        """
         rows = np.column_stack([targets, np.full(len(targets), EXACT if self.exact else LOOSE)])
-        if self.exact or self.clutter[home] > OPEN_WATER:
+        if self.exact or is_checked or self.clutter[home] > OPEN_WATER:
             return rows
         return np.vstack([rows, (0, 0, *size, 0, UNCHECKED)])
 
