@@ -26,7 +26,8 @@ from lssdet_edge.backends.cpu import cores
 from lssdet_edge.bundle import Bundle
 from lssdet_edge.imaging.rasters import open_raster
 from lssdet_edge.sar.products import open_product
-from lssdet_edge.sonar.readers.xtf_packets import read_header, read_packets
+from lssdet_edge.sonar.pings import PingCounts
+from lssdet_edge.sonar.readers.xtf import read_xtf
 
 SHIPS = "lssdet-edge"
 # Each row's file, what writes it, and its model.
@@ -60,8 +61,7 @@ def each(work, files):
 def read(path):
     """All of its samples, with nothing done to them."""
     if path.suffix == ".xtf":
-        with path.open("rb") as file:
-            return sum(1 for _ in read_packets(file, read_header(file)[1]))
+        return sum(map(len, read_xtf.blocks(path, PingCounts())))
 
     def rows(place):
         with open_raster(*place, cores()) as raster:

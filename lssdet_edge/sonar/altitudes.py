@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from lssdet_edge.sonar.blocks import Facts, PingBlock
 from lssdet_edge.sonar.findings import Correction, Findings
-from lssdet_edge.sonar.pings import FAINTEST_BOTTOM, Ping
 from lssdet_edge.sonar.series import Values, distance_to_nearest, filled, mostly, running_median
+from lssdet_edge.sonar.soundings import FAINTEST_BOTTOM, SOUNDING, Soundings, bottom_steps, first_returns, sounded
 
 FOOT = 0.3048
 DROPOUT = 20  # pings: a longer one is filled from the echoes
@@ -44,83 +44,88 @@ def same_seabed(ratios: Values) -> NDArray[np.bool_]:
     return (ratios > LOWEST_RATIO) & (ratios < HIGHEST_RATIO)
 
 
+def probed(pings: PingBlock) -> Soundings:
+    """Soundings for an `Altimeter`. Where there are recorded altitudes, most pings get a blank one, to save time."""
+    facts = pings.facts
+    has_altitude = facts["altitude"] < facts["far"].max(1)
+    chosen = np.flatnonzero(~has_altitude | (np.arange(len(pings)) % PROBE_EVERY == 0))
+    soundings = np.zeros(len(pings), SOUNDING)
+    soundings[chosen] = sounded(pings[chosen])
+    return soundings
+
+
 class Altimeter:
     """Follows the altitudes of one run of pings, a stretch at a time. `unit` is what they were found to be in."""
 
     def __init__(self) -> None:
         self.unit = METRE
 
-    def altitudes(self, pings: Sequence[Ping]) -> tuple[Values, Findings]:
+    def altitudes(self, facts: Facts, soundings: Soundings) -> tuple[Values, Findings]:
         """The recorded ones in metres, or else the first return's range. 0 where neither is known.
 
         An altimeter can sit elsewhere on the vehicle, or lag, so a first return that steadily disagrees a little wins.
         """
         findings: Findings = {}
-        index = np.arange(len(pings))
-        regular = _regular_probes(pings)
-        recorded = np.array([ping.altitude for ping in pings], float)
-        self._settle_unit([pings[number] for number in np.flatnonzero(regular & (recorded > 0)).tolist()])
+        index = np.arange(len(facts))
+        returns = first_returns(soundings)
+        self._settle_unit(facts["altitude"], returns, soundings)
+        recorded = facts["altitude"] * self.unit.metres
         if self.unit.correction:
             findings[self.unit.correction] = np.isfinite(recorded)
-        recorded *= self.unit.metres
-        recorded[recorded >= [ping.far for ping in pings]] = np.nan
+        recorded[recorded >= facts["far"].max(1)] = np.nan
         silent = distance_to_nearest(index, index[np.isfinite(recorded)]) > DROPOUT
-        heights = _smoothed(recorded)
+        heights = _despiked(recorded, DROPOUT, stale=_repeats(recorded))
 
-        probed = np.flatnonzero(regular | silent)
-        seen = np.array([pings[number].first_return for number in probed.tolist()])
-        ratios = seen / np.maximum(heights[probed], 1e-6)
-        suspect = mostly(np.isfinite(ratios) & ~same_seabed(ratios), probed, SUSTAINED) & ~silent[probed]
-        wrong = np.zeros(len(pings), bool)
+        probes = np.flatnonzero(soundings["is_probe"])
+        if not silent.all():  # evenly spaced, so that a dropout does not outvote the pings around it
+            probes = probes[silent[probes] | (np.diff(probes // PROBE_EVERY, prepend=-1) > 0)]
+        ratios = returns[probes] / np.maximum(heights[probes], 1e-6)
+        suspect = mostly(np.isfinite(ratios) & ~same_seabed(ratios), probes, SUSTAINED) & ~silent[probes]
+        wrong = np.zeros(len(facts), bool)
         if suspect.any():
-            suspect[suspect] = [_contradicts(pings[number], heights[number]) for number in probed[suspect]]
-            wrong = np.interp(index, probed, mostly(suspect, probed, SUSTAINED)) > 0.5
+            suspect[suspect] = _contradict(soundings[probes[suspect]], heights[probes[suspect]])
+            wrong = np.interp(index, probes, mostly(suspect, probes, SUSTAINED)) > 0.5
             findings[Correction.ALTITUDE_WRONG] = wrong & ~silent
-        heights *= np.interp(index, probed, _steady(ratios))
-        tracked = np.interp(index, probed, _tracked(seen))
-        return np.nan_to_num(np.where(silent | wrong, tracked, heights)), findings
+        heights *= np.interp(index, probes, _steady(ratios))
+        if np.any(silent | wrong):
+            # Beside a wreck, the far end of its shadow can pass for the first return.
+            tracked = _despiked(returns[probes], LONGEST_SHADOW, only_rises=True)
+            heights = np.where(silent | wrong, np.interp(index, probes, tracked), heights)
+        return np.nan_to_num(heights), findings
 
-    def _settle_unit(self, probes: Sequence[Ping]) -> None:
+    def _settle_unit(self, recorded: Values, returns: Values, soundings: Soundings) -> None:
         """Changes to a unit in which nearly all altitudes meet the first return, if the echoes rule out this one."""
-        probes = [ping for ping in probes if ping.first_return > 0]
-        ratios = np.array([ping.first_return / ping.altitude for ping in probes])
+        comparable = (recorded > 0) & (returns > 0)
+        ratios = returns[comparable] / recorded[comparable]
         for unit in (self.unit, *UNITS):
-            if np.count_nonzero(same_seabed(ratios / unit.metres)) > 0.75 * len(probes):
+            if np.count_nonzero(same_seabed(ratios / unit.metres)) > 0.75 * len(ratios):
                 break
         else:
             return
         if unit != self.unit:
-            against = sum(_contradicts(ping, ping.altitude * self.unit.metres) for ping in probes)
-            if against > len(probes) / 2:
+            against = _contradict(soundings[comparable], recorded[comparable] * self.unit.metres)
+            if against.mean() > 0.5:
                 self.unit = unit
 
 
-def _regular_probes(pings: Sequence[Ping]) -> NDArray[np.bool_]:
-    """They go by the pings' own numbers if possible, so that the next stretch measures the same ones."""
-    probes = np.array([ping.number % PROBE_EVERY == 0 for ping in pings])
-    return probes if probes.any() else np.arange(len(pings)) % PROBE_EVERY == 0
+def _contradict(soundings: Soundings, altitudes: Values) -> NDArray[np.bool_]:
+    """Whether the seabed clearly begins at the first return, and not at the altitude. A wreck can pass for it."""
+    at_first_return = bottom_steps(soundings, first_returns(soundings))
+    return at_first_return > np.maximum(FAINTEST_BOTTOM, 2 * bottom_steps(soundings, altitudes))
 
 
-def _contradicts(ping: Ping, altitude: float) -> bool:
-    """Whether the seabed clearly begins at the first return, and not at `altitude`. A wreck can pass for the first."""
-    return ping.bottom_step(ping.first_return) > max(FAINTEST_BOTTOM, 2 * ping.bottom_step(altitude))
-
-
-def _smoothed(recorded: Values) -> Values:
-    """An altimeter is slower than the sonar, and spikes."""
+def _repeats(recorded: Values) -> NDArray[np.bool_]:
+    """The altitudes that only repeat the last, as an altimeter is slower than the sonar."""
     is_new = np.diff(recorded, prepend=np.inf) != 0
     reading = np.cumsum(is_new)
-    repeated = ~is_new & (np.bincount(reading)[reading] < DROPOUT)
-    usual = running_median(filled(recorded), DROPOUT)
-    spike = np.abs(recorded - usual) > SPIKE * usual
-    return running_median(filled(np.where(repeated | spike, np.nan, recorded)), 4)
+    return np.asarray(~is_new & (np.bincount(reading)[reading] < DROPOUT))
 
 
-def _tracked(first_returns: Values) -> Values:
-    """The seabed's range. Beside a wreck, the far end of its shadow can pass for the first return, and is left out."""
-    usual = running_median(filled(first_returns), LONGEST_SHADOW)
-    beyond_a_shadow = first_returns - usual > SPIKE * usual
-    return running_median(filled(np.where(beyond_a_shadow, np.nan, first_returns)), 4)
+def _despiked(ranges: Values, reach: int, only_rises: bool = False, stale: NDArray[np.bool_] | bool = False) -> Values:
+    """Smoothed, without the `stale` ones and those that stray from the median of `reach` others each way."""
+    usual = running_median(filled(ranges), reach)
+    excess = ranges - usual if only_rises else np.abs(ranges - usual)
+    return running_median(filled(np.where(stale | (excess > SPIKE * usual), np.nan, ranges)), 4)
 
 
 def _steady(ratios: Values) -> Values:

@@ -2,52 +2,68 @@
 
 from __future__ import annotations
 
-import math
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
 from lssdet_edge.errors import InputError
+from lssdet_edge.sonar.blocks import PingBlock
 from lssdet_edge.sonar.pings import LONGEST_RANGE, MAX_SAMPLES, SHORTEST_RANGE, STRONGEST, Echo, Ping, is_range
 
 LAST_TIME = 1e11  # seconds since 1970
-LARGEST_READING = 1e4  # of an altitude, a speed, a cable or a depth
+LARGEST_READING = 1e4
+LIMITS = {"time": LAST_TIME} | dict.fromkeys(("altitude", "speed", "cable", "depth"), LARGEST_READING)
+PINGS_AT_ONCE = 64  # that are gathered into a block
 
 
-def checked(ping: Ping) -> Ping:
-    """The ping with impossible values made unknown, and with its own float32 samples, as callers reuse buffers.
+def as_blocks(pings: Iterable[Ping | PingBlock], size: int = PINGS_AT_ONCE) -> Iterator[PingBlock]:
+    """Gathers single pings into blocks of up to `size`. Samples are copied at once, as callers reuse buffers.
 
     Raises:
-        InputError: An echo is not a row of amplitudes, or its ranges are impossible.
+        InputError: An echo is not a row of amplitudes, or its ranges are impossible. The pings before it come first.
     """
-    has_fix = could_be_degrees(ping.lon, ping.lat)
-    return Ping(
-        ping.number,
-        _checked_echo(ping.port),
-        _checked_echo(ping.starboard),
-        time=_reading(ping.time, LAST_TIME),
-        lon=ping.lon if has_fix else math.nan,
-        lat=ping.lat if has_fix else math.nan,
-        heading=ping.heading if math.isfinite(ping.heading) else math.nan,
-        altitude=_reading(ping.altitude),
-        speed=_reading(ping.speed),
-        layback=ping.layback if math.isfinite(ping.layback) else 0.0,
-        cable=_reading(ping.cable),
-        depth=_reading(ping.depth),
-        doubt=ping.doubt,
-    )
+    singles: list[Ping] = []
+    try:
+        for each in pings:
+            if isinstance(each, Ping):
+                singles.append(replace(each, port=_checked_echo(each.port), starboard=_checked_echo(each.starboard)))
+            if singles and (len(singles) == size or not isinstance(each, Ping)):
+                yield PingBlock.of(singles)
+                singles = []
+            if not isinstance(each, Ping):
+                yield each
+    except InputError:
+        if singles:
+            yield PingBlock.of(singles)
+        raise
+    if singles:
+        yield PingBlock.of(singles)
 
 
-def could_be_degrees(x: float, y: float) -> bool:
-    """Whether a fix is within the bounds of longitude and latitude."""
-    return abs(x) <= 360 and abs(y) <= 90
+def checked(pings: PingBlock) -> PingBlock:
+    """Those that have an echo, with impossible values made unknown."""
+    facts = pings.facts.copy()
+    for name, limit in LIMITS.items():
+        readings = facts[name]
+        readings[(readings < 0) | (readings >= limit)] = np.nan
+    lacks_fix = ~could_be_degrees(facts["lon"], facts["lat"])
+    facts["lon"][lacks_fix] = np.nan
+    facts["lat"][lacks_fix] = np.nan
+    facts["heading"][np.isinf(facts["heading"])] = np.nan
+    facts["layback"][~np.isfinite(facts["layback"])] = 0
+    sound = PingBlock(facts, pings.samples)
+    return sound.only(sound.have_echoes)
 
 
-def _reading(value: float, limit: float = LARGEST_READING) -> float:
-    return value if 0 <= value < limit else math.nan
+def could_be_degrees(x: Any, y: Any) -> Any:
+    """Whether a fix, or each of an array of them, is within the bounds of longitude and latitude."""
+    return (abs(x) <= 360) & (abs(y) <= 90)
 
 
 def _checked_echo(echo: Echo | None) -> Echo | None:
-    """None for a blank one."""
+    """With its own float32 samples, or None for a blank one."""
     if echo is None:
         return None
     samples = np.asarray(echo.samples)
@@ -62,6 +78,6 @@ def _checked_echo(echo: Echo | None) -> Echo | None:
         if np.count_nonzero(samples < 0) > len(samples) / 4:
             raise InputError("an echo has many negative samples: turn decibels into amplitudes")
         samples = np.where((samples > 0) & (samples < STRONGEST), samples, 0)
-    if not np.count_nonzero(samples):
+    if not samples.any():
         return None
     return Echo(samples.astype(np.float32), echo.near, echo.far, echo.on_ground)

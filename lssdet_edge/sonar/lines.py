@@ -10,6 +10,7 @@ from dataclasses import replace
 from lssdet_edge.errors import InputError
 from lssdet_edge.imaging.prefetch import prefetched
 from lssdet_edge.imaging.strips import Strip
+from lssdet_edge.sonar.blocks import PingBlock
 from lssdet_edge.sonar.contacts import Contact, Lengths, with_crs
 from lssdet_edge.sonar.logbook import Logbook
 from lssdet_edge.sonar.pings import Ping
@@ -54,7 +55,7 @@ class PingStream:
 
         Asked of a contact that `push` has just given, it is how late the contact comes, less the time spent computing.
         """
-        return None if contact.passed_at is None else self.waterfall.latest_time - contact.passed_at
+        return None if contact.passed_at is None else self.waterfall.placer.latest_time - contact.passed_at
 
     def push(self, ping: Ping) -> list[Contact]:
         """Adds the next ping.
@@ -70,7 +71,7 @@ class PingStream:
         """
         return self.extend([ping])
 
-    def extend(self, pings: Iterable[Ping], *, read_ahead: bool = False) -> list[Contact]:
+    def extend(self, pings: Iterable[Ping | PingBlock], *, read_ahead: bool = False) -> list[Contact]:
         """Adds many pings, with the same result as `push` for each.
 
         Args:

@@ -14,8 +14,9 @@ from lssdet_edge import geodesy
 from lssdet_edge.imaging.strips import Strip, paint
 from lssdet_edge.sonar import shadows
 from lssdet_edge.sonar.contacts import Contact, as_outline, centroid, describe, identity, ring_around
+from lssdet_edge.sonar.track import Poses
 from lssdet_edge.sonar.water_column import CLASS, Structure
-from lssdet_edge.sonar.waterfall import Poses, Rows
+from lssdet_edge.sonar.waterfall import Rows
 
 EPOCH = datetime(1970, 1, 1, tzinfo=timezone.utc)
 

@@ -1,13 +1,11 @@
-"""A ping, whatever recorded it, and what its echoes say about the seabed's distance."""
+"""A ping, whatever recorded it, and the counts of what became of a line's pings."""
 
 from __future__ import annotations
 
-import functools
 import math
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
 from lssdet_edge.sonar.findings import Correction, Doubt
@@ -18,16 +16,6 @@ MAX_SAMPLES = 2**17
 STRONGEST = 1e25  # an amplitude above this is garbage
 KNOT = 1852 / 3600  # m/s
 FIRST_DATE = 315_532_800  # 1980, in seconds since 1970: an earlier clock was never set
-PROFILE_BINS = 256
-FIVES = np.arange(PROFILE_BINS)[:, None] + np.arange(-2, 3)  # each bin and its four neighbours
-FAINTEST_BOTTOM = 0.5  # in log amplitude, over the water column
-
-
-class Profile(NamedTuple):
-    """An echo in bins, with less speckle than its samples have."""
-
-    ranges: NDArray[np.floating]  # where each bin starts, in metres
-    level: NDArray[np.floating]  # its log amplitude
 
 
 @dataclass(frozen=True)
@@ -86,29 +74,10 @@ class Ping:
         """Those of the sides that it has."""
         return [echo for echo in (self.port, self.starboard) if echo]
 
-    @functools.cached_property
+    @property
     def far(self) -> float:
         """The longest range of its echoes."""
         return max(echo.far for echo in self.echoes)
-
-    @functools.cached_property
-    def first_return(self) -> float:
-        """The altitude that the echoes show, or NaN. A target can only make one side's too short."""
-        return float(np.fmax.reduce([math.nan, *map(first_return, self._profiles)]))
-
-    def bottom_step(self, altitude: float) -> float:
-        """How much brighter the echoes are just beyond `altitude` than before it, in log amplitude, or 0."""
-        steps = [0.0]
-        for ranges, level in self._profiles:
-            water = level[(ranges > 0.4 * altitude) & (ranges < 0.9 * altitude)]
-            seabed = level[(ranges > 1.1 * altitude) & (ranges < 1.6 * altitude)]
-            if len(water) and len(seabed):
-                steps.append(float(seabed.mean() - water.mean()))
-        return max(steps)
-
-    @property
-    def _profiles(self) -> list[Profile]:
-        return [profile(echo) for echo in self.echoes if not echo.on_ground]
 
 
 @dataclass
@@ -161,40 +130,6 @@ class PingCounts:
         return "; ".join([f"{self.used} pings{frequency}", losses, *crs, *self.remarks()])
 
 
-def is_range(near: float, far: float) -> bool:
-    """Whether an echo can run from `near` to `far` metres."""
-    return 0 <= near < far - SHORTEST_RANGE and far <= LONGEST_RANGE
-
-
-@functools.lru_cache(64)
-def _bins(count: int) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
-    """The first sample of each bin, and its number of samples."""
-    starts = np.unique(np.arange(PROFILE_BINS) * count // PROFILE_BINS)
-    return starts, np.diff(starts, append=count)
-
-
-def profile(echo: Echo) -> Profile:
-    """The echo in at most PROFILE_BINS bins."""
-    count = len(echo.samples)
-    starts, sizes = _bins(count)
-    means = np.add.reduceat(echo.samples, starts, dtype=float) / sizes
-    level = np.log(means + 0.01 * means.sum() / len(means) + 1e-300)
-    return Profile(echo.near + starts * (echo.far - echo.near) / count, level)
-
-
-def first_return(echo: Profile) -> float:
-    """The range at which the water column ends, or NaN if the echo shows none."""
-    count = len(echo.level)
-    if count < 32:
-        return math.nan
-    # Medians of five pass over fish, and over the transmit pulse's ringing.
-    level = np.sort(echo.level.take(FIVES[:count], mode="clip"), 1)[:, 2]
-    past_pulse = count // 16
-    brightest = past_pulse + int(level[past_pulse:].argmax())
-    quietest = int(level[: brightest + 1].argmin())
-    contrast = level[brightest] - level[quietest]
-    if contrast < FAINTEST_BOTTOM:
-        return math.nan
-    # The last rise out of the water counts, as a surface echo or a wake falls back into it.
-    water = quietest + np.flatnonzero(level[quietest : brightest + 1] < level[quietest] + 0.3 * contrast)
-    return float(echo.ranges[water[-1] + 1])
+def is_range(near: Any, far: Any) -> Any:
+    """Whether an echo can run from `near` to `far` metres. They may be arrays."""
+    return (near >= 0) & (near < far - SHORTEST_RANGE) & (far <= LONGEST_RANGE)

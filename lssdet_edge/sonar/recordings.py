@@ -11,9 +11,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lssdet_edge import geodesy
+from lssdet_edge.sonar.blocks import PingBlock
+from lssdet_edge.sonar.checks import checked
 from lssdet_edge.sonar.pings import Ping, PingCounts
 from lssdet_edge.sonar.readers.base import Request
-from lssdet_edge.sonar.readers.formats import read_pings
+from lssdet_edge.sonar.readers.formats import read_blocks
 from lssdet_edge.sonar.waterfall import Rows, Waterfall
 
 KNOT_SPACING = 1.0  # m along the track
@@ -41,9 +43,9 @@ class Recording:
     frequency: float | None = None
     layback: float | None = None
 
-    def pings(self, counts: PingCounts) -> Iterator[Ping]:
+    def blocks(self, counts: PingCounts) -> Iterator[PingBlock]:
         """Reads the file from its start. What only the reader can know is added to `counts`."""
-        return read_pings(self.path, counts, Request(self.crs, self.frequency, self.layback))
+        return read_blocks(self.path, counts, Request(self.crs, self.frequency, self.layback))
 
 
 @dataclass(frozen=True)
@@ -72,13 +74,14 @@ class SearchedLine:
         zoom = self.pixel / pixel
         waterfall = Waterfall(pixel, restarts=[round(row * zoom) for row in self.restarts])
 
-        def pings() -> Iterator[Ping]:
-            for ping in self.recording.pings(waterfall.counts):
+        def blocks() -> Iterator[PingBlock]:
+            for block in self.recording.blocks(waterfall.counts):
                 if on_ping:
-                    on_ping(waterfall.counts.used, ping)
-                yield ping
+                    for index, ping in enumerate(checked(block).pings(), waterfall.counts.used):
+                        on_ping(index, ping)
+                yield block
 
-        return itertools.chain(waterfall.extend(pings()), waterfall.finish())
+        return itertools.chain(waterfall.extend(blocks()), waterfall.finish())
 
     def stretches(self) -> list[Knots]:
         """The runs of two or more knots that have both echoes and a position, with no jump in the fixes."""
@@ -102,15 +105,16 @@ class Notebook:
         self._knots: list[Knots] = []
         self._restarts: list[int] = []
         self._spacings = 0.0  # their sum
-        self._pings = 0
+        self._echoes = 0
 
-    def watch(self, pings: Iterable[Ping]) -> Iterator[Ping]:
+    def watch(self, blocks: Iterable[PingBlock]) -> Iterator[PingBlock]:
         """Passes the pings on."""
-        for ping in pings:
-            for echo in ping.echoes[:1]:
-                self._spacings += (echo.far - echo.near) / len(echo.samples)
-                self._pings += 1
-            yield ping
+        for block in blocks:
+            facts = block.facts
+            present = facts["count"] > 0
+            self._spacings += float(((facts["far"] - facts["near"])[present] / facts["count"][present]).sum())
+            self._echoes += int(present.sum())
+            yield block
 
     def add(self, rows: Rows) -> None:
         """Takes the next rows of the waterfall."""
@@ -133,5 +137,5 @@ class Notebook:
         knots = np.concatenate([np.zeros(0, KNOT), *self._knots])
         changes = np.diff(_is_placed(knots), prepend=False, append=False)
         is_kept = (knots["row"] % self._step == 0) | changes[:-1] | changes[1:]
-        resolution = max(self._spacings / max(self._pings, 1), FINEST)
+        resolution = max(self._spacings / max(self._echoes, 1), FINEST)
         return SearchedLine(self._recording, self._pixel, resolution, self._restarts, knots[is_kept])

@@ -153,7 +153,7 @@ class Segmenter(Finder[Segmentation]):
         waterfall = Waterfall(self._pixel())
         notebook = Notebook(replace(recording, path=recording.path.absolute()), waterfall.pixel)
         line = PingStream(waterfall, self._tracer(), self.lengths, notebook.add)
-        pings = notebook.watch(recording.pings(line.counts))
+        pings = notebook.watch(recording.blocks(line.counts))
         contacts = line.extend(pings, read_ahead=self.threads != 1) + line.finish()
         guessed = line.counts.without_speed
         if guessed:

@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-
 import numpy as np
 from numpy.typing import NDArray
 
 from lssdet_edge import geodesy
 from lssdet_edge.sonar.altitudes import METRE, Altimeter
+from lssdet_edge.sonar.blocks import DOUBTS, READINGS, Facts
 from lssdet_edge.sonar.findings import Correction, Doubt, Findings
 from lssdet_edge.sonar.fixes import STEERAGE, Receiver
 from lssdet_edge.sonar.headings import Compass
-from lssdet_edge.sonar.pings import Ping
 from lssdet_edge.sonar.series import Values, distance_to_nearest, extrapolated, filled, running_median
+from lssdet_edge.sonar.soundings import Soundings
 
 POSE = np.dtype(
     [
@@ -27,6 +26,7 @@ POSE = np.dtype(
         ("guessed", "?"),  # whether the speed was assumed
     ]
 )
+Poses = NDArray[np.void]
 
 LIVE_COAST = 1.0  # seconds from the nearest fix or heading, beyond which a live ping has no position
 FASTEST = 15.0  # m/s
@@ -56,10 +56,9 @@ class Track:
         """If so, a stretch should reach further back, as the fixes seldom change."""
         return self._receiver.grid is not None
 
-    def follow(self, pings: Sequence[Ping]) -> tuple[NDArray[np.void], Findings]:
+    def follow(self, facts: Facts, soundings: Soundings) -> tuple[Poses, Findings]:
         """A pose for each ping of a stretch, and what was found. Those near its ends are the least well known."""
-        recorded = np.array([(p.time, p.lon, p.lat, p.heading, p.speed, p.layback, p.cable, p.depth) for p in pings])
-        stamps, lon, lat, readings, logged_speed, layback, cable, depth = recorded.T
+        stamps, lon, lat, readings, _, logged_speed, layback, cable, depth = (facts[name] for name in READINGS)
         clock = _clock(stamps)
         logged_speed = running_median(filled(np.where(logged_speed < FASTEST, logged_speed, np.nan)), 8)
         path = self._receiver.path(clock, np.column_stack([lon, lat]), logged_speed)
@@ -70,12 +69,14 @@ class Track:
             path.lonlat[_is_stale(clock, path.has_fix) | _is_stale(clock, steered)] = np.nan
             readings = np.where(_is_stale(clock, np.isfinite(readings)), course, readings)
 
-        altitudes, of_altitude = self._altimeter.altitudes(pings)
+        altitudes, of_altitude = self._altimeter.altitudes(facts, soundings)
         layback, of_cable = _laybacks(layback, cable, depth, in_metres=self._altimeter.unit == METRE)
         headings, of_heading = self._compass.headings(clock, readings, course, made_good, towed=layback > SHORT_CABLE)
         findings = path.findings | of_altitude | of_cable | of_heading
-        for doubt in {ping.doubt for ping in pings if ping.doubt}:
-            findings[doubt] = np.array([ping.doubt is doubt for ping in pings])
+        for number in set(facts["doubt"].tolist()):
+            doubt = DOUBTS[number]
+            if doubt:
+                findings[doubt] = facts["doubt"] == number
         for finding, holds in findings.items():
             if isinstance(finding, Doubt):
                 path.lonlat[holds] = np.nan
@@ -83,8 +84,8 @@ class Track:
         speed = _speeds(made_good, logged_speed)
         if speed[-1] > STEERAGE:
             self._last_speed = float(speed[-1])
-        poses = np.zeros(len(pings), POSE)
-        poses["ping"] = [ping.number for ping in pings]
+        poses = np.zeros(len(facts), POSE)
+        poses["ping"] = facts["number"]
         poses["time"] = clock if np.isfinite(stamps).any() else np.nan
         poses["lonlat"] = geodesy.moved(path.lonlat, -layback[:, None] * geodesy.toward(headings))
         poses["heading"] = headings

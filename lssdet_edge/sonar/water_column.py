@@ -5,7 +5,6 @@ The water is divided into LAYERS, from the seabed up to the sonar. No network is
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,10 +12,11 @@ from numpy.typing import NDArray
 
 from lssdet_edge.imaging.blobs import area, split
 from lssdet_edge.imaging.strips import Strip, join
-from lssdet_edge.sonar.ground import Side
+from lssdet_edge.sonar.ground import Sides
 
 CLASS = "water column"
 LAYERS = 32
+EDGES = np.append(np.linspace(0, 1, LAYERS + 1), 1.5).astype(np.float32)  # in altitudes: those, then the nearest seabed
 FLOOR = 5  # layers, which a rough or sloping seabed fills too
 LOWEST_TOP = 9  # layers that a structure must reach
 LOWEST_HEIGHT = 1.0  # m
@@ -36,15 +36,14 @@ ONE_SIDED = 0.75  # of a structure's echoes: if one side has fewer, it lies unde
 Strengths = NDArray[np.float32]  # (rows, side, layer): an echo's amplitude over the seabed's, or 0 where there is none
 
 
-def strengths_of(sides: Sequence[Side]) -> Strengths:
+def strengths_of(sides: Sides) -> Strengths:
     """The echoes in the water of some pings, less the sonar's own ringing and the surface."""
-    altitude = sides[0].altitude
-    edges = altitude * np.append(np.linspace(0, 1, LAYERS + 1), 1.5)  # and then the nearest seabed
-    means = np.stack([side.slant_means(edges) * (side.height > 0) for side in sides], 1)
+    edges = sides.altitude * EDGES
+    means = sides.slant_means(edges) * (sides.height > 0)
     water = means[..., -2::-1]
     seabed = means[..., -1:].max(1, keepdims=True)
     quiet = np.sort(np.where(water > 0, water, np.inf), 2)[..., LAYERS // 4, None]
-    is_echo = (water > OVER_WATER * quiet) & (water > FAINT * seabed) & (edges[:, None, -3::-1] > RINGING)
+    is_echo = (water > OVER_WATER * quiet) & (water > FAINT * seabed) & (edges[..., -3::-1] > RINGING)
     strengths = (np.minimum(water / np.maximum(seabed, 1e-30), 1) * is_echo).astype(np.float32)
     # The surface is a thin echo that is much the same on both sides.
     is_thin = np.maximum(_shifted(strengths, THIN), _shifted(strengths, -THIN)) < strengths / 2

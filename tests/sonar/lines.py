@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from types import SimpleNamespace
 
 import numpy as np
+import pyxtf
 
 from lssdet_edge import Segmenter
 from lssdet_edge.backends.base import PlainNetwork
 from lssdet_edge.bundle import Manifest
 from lssdet_edge.sonar import synthetic_xtf as xtf
-from lssdet_edge.sonar.readers.xtf_packets import read_header, read_packets
 
 PIXEL, SPEED, INTERVAL, PINGS, TARGET_PING = 0.1, 1.5, 0.1, 300, 200
 LENGTH, WIDTH = 3.0, 1.2  # along the track, and across it
@@ -54,12 +54,11 @@ class Line:
     def read(cls, path):
         """A real recording, to be edited in the same way."""
         line = cls(count=0)
-        with path.open("rb") as file:
-            _, infos = read_header(file)
-            line.infos = [_numbers(info) for info in infos[:2]]
-            for packet in filter(None, read_packets(file, infos)):
-                header = _numbers(packet.header)
-                line.pings.append((header, [(_numbers(each.header), each.amplitudes()) for each in packet.channels]))
+        header, packets = pyxtf.xtf_read(str(path))
+        line.infos = [_numbers(info) for info in header.sonar_info[:2]]
+        for packet in packets[pyxtf.XTFHeaderType.sonar]:
+            channels = zip(map(_numbers, packet.ping_chan_headers), packet.data, strict=True)
+            line.pings.append((_numbers(packet), list(channels)))
         return line
 
     def channels(self, number, reach=40.0, samples=800, first=0):

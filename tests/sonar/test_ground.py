@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
 
-from lssdet_edge.sonar.ground import Leveller, Side, sides_of
+from lssdet_edge.sonar.blocks import PingBlock
+from lssdet_edge.sonar.ground import Sides
+from lssdet_edge.sonar.levelling import Leveller
 from lssdet_edge.sonar.pings import Echo, Ping
 
 ALTITUDES = np.full(64, 5.0)
@@ -10,14 +12,18 @@ ALTITUDES = np.full(64, 5.0)
 def block(reach):
     slant = (np.arange(800) + 0.5) * reach / 800
     echo = Echo(np.where(slant > 5, 1e4 / slant**2, 0.1).astype(np.float32), 0, reach)
-    return [Ping(number, echo, echo) for number in range(64)]
+    return PingBlock.of([Ping(number, echo, echo) for number in range(64)])
+
+
+def port_and_starboard(leveller, pings):
+    return leveller.levelled(Sides(pings, ALTITUDES, 0.25)).swapaxes(0, 1)
 
 
 def test_a_longer_range_is_levelled_from_its_first_block():
-    leveller = Leveller()
+    leveller = Leveller(0.25)
     for reach in [20] * 40 + [60]:
         leveller.learn(block(reach), ALTITUDES)
-    for side in leveller.ground(sides_of(block(60), ALTITUDES), 0.25):
+    for side in port_and_starboard(leveller, block(60)):
         near, far = np.median(side[:, 90:110]), np.median(side[:, 200:220])
         assert far / near == pytest.approx(1, abs=0.25)  # it fades to a quarter
 
@@ -25,8 +31,8 @@ def test_a_longer_range_is_levelled_from_its_first_block():
 @pytest.mark.parametrize("count", [100, 2**17])
 def test_means_are_those_of_the_samples(count):
     samples = np.random.default_rng(0).gamma(2, 100, count).astype(np.float32)
-    side = Side([Echo(samples, 0, 50, on_ground=True), None], np.zeros(2))
-    means = side.means(np.linspace(0, 50, 5)[None])
+    sides = Sides(PingBlock.of([Ping(0, Echo(samples, 0, 50, on_ground=True), None)]), np.zeros(1), 0.245)
+    (means,) = sides.means(np.linspace(0, 50, 5, dtype=np.float32))
     assert means[0] == pytest.approx(samples.reshape(4, -1).mean(1), rel=1e-4)
     assert not means[1].any()
 
@@ -34,14 +40,14 @@ def test_means_are_those_of_the_samples(count):
 def levelled(edit, blocks=14):
     """Port and starboard of speckled pings. `edit` changes a block's samples, which are (side, ping, sample)."""
     rng = np.random.default_rng(0)
-    leveller = Leveller()
+    leveller = Leveller(0.25)
     drawn = []
     for number in range(blocks):
-        samples = block(40)[0].port.samples * rng.rayleigh(size=(2, 64, 800))
+        samples = block(40).samples[0][0] * rng.rayleigh(size=(2, 64, 800))
         edit(number, samples)
-        pings = [Ping(0, Echo(port, 0, 40), Echo(starboard, 0, 40)) for port, starboard in zip(*samples, strict=True)]
+        pings = PingBlock(block(40).facts, tuple(samples))
         leveller.learn(pings, ALTITUDES)
-        drawn.append(leveller.ground(sides_of(pings, ALTITUDES), 0.25))
+        drawn.append(port_and_starboard(leveller, pings))
     return np.array(drawn)
 
 

@@ -10,6 +10,8 @@ import pytest
 
 from lssdet_edge import Echo, LssDetError, Ping, Segmenter, geodesy
 from lssdet_edge.sonar import synthetic_xtf as xtf
+from lssdet_edge.sonar.altitudes import probed
+from lssdet_edge.sonar.blocks import PingBlock
 from lssdet_edge.sonar.findings import Correction, Doubt
 from lssdet_edge.sonar.pings import PingCounts
 from lssdet_edge.sonar.readers.xtf import read_xtf
@@ -188,7 +190,8 @@ def voyage(metres, heading, speed):
 
 
 def follow(pings, live=False):
-    poses, findings = Track(live).follow(pings)
+    block = PingBlock.of(pings)
+    poses, findings = Track(live).follow(block.facts, probed(block))
     return poses, {finding for finding, holds in findings.items() if holds.any()}
 
 

@@ -11,11 +11,13 @@ import pytest
 from lssdet_edge import LssDetError, geodesy
 from lssdet_edge.files import stamp
 from lssdet_edge.projections import WGS84, reproject
-from lssdet_edge.sonar.checks import checked
+from lssdet_edge.sonar.blocks import PingBlock
+from lssdet_edge.sonar.checks import as_blocks
 from lssdet_edge.sonar.findings import Doubt
 from lssdet_edge.sonar.pings import PingCounts
 from lssdet_edge.sonar.readers.base import Request
 from lssdet_edge.sonar.readers.formats import read_pings
+from lssdet_edge.sonar.soundings import first_returns, sounded
 from tests.sonar import recorders
 from tests.sonar.lines import PINGS, Bright, Line
 
@@ -121,7 +123,7 @@ def test_any_bytes_give_pings_or_an_error_of_ours(write, pings, tmp_path):
         survivors = []
         with suppress(LssDetError):
             survivors = read(path)[0]
-        opened += bool([checked(ping) for ping in survivors])  # which must not raise, or one ping would end the line
+        opened += bool(list(as_blocks(survivors)))  # which must not raise, or one ping would end the line
         if trial % 10 == 0:
             with suppress(LssDetError):
                 Bright()(path)
@@ -199,5 +201,6 @@ def test_the_real_humminbird_recording(data):
     found, counts = read(data / "humminbird" / "test.DAT")
     assert (len(found), counts.skipped, counts.frequency, counts.corrected) == (3453, 0, 455, {})
     assert (found[0].lon, found[0].lat) == pytest.approx((-111.514, 36.879), abs=0.001)  # the Colorado in Glen Canyon
-    ratios = [ping.first_return / ping.altitude for ping in found[::20]]
+    some = PingBlock.of(found[::20])
+    ratios = first_returns(sounded(some)) / some.facts["altitude"]
     assert np.nanmedian(ratios) == pytest.approx(1, abs=0.1)

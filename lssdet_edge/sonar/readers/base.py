@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO, Protocol
+from typing import BinaryIO
 
 from lssdet_edge.errors import InputError
+from lssdet_edge.sonar.blocks import PingBlock
 from lssdet_edge.sonar.pings import Ping, PingCounts
 
 
@@ -36,14 +36,30 @@ class Request:
     layback: float | None = None
     open: Callable[[Path], BinaryIO] = _open_plainly
 
+    @property
+    def may_wait(self) -> bool:
+        """Whether reading can wait for a file to grow, so that a reader should not keep pings back."""
+        return self.open is not _open_plainly
+
 
 AS_RECORDED = Request()
 
 
-class Reader(Protocol):
-    """Reads the recordings of one format."""
+class Reader:
+    """Reads the recordings of one format. It decorates a function that gives their pings in blocks.
+
+    Errors then name the file, and a recording with no ping is refused.
+    """
+
+    def __init__(self, read: Callable[[Path, PingCounts, Request], Iterator[PingBlock]]):
+        self._read = read
 
     def __call__(self, path: Path, counts: PingCounts, request: Request = AS_RECORDED) -> Iterator[Ping]:
+        """As `blocks`, a ping at a time."""
+        for block in self.blocks(path, counts, request):
+            yield from block.pings()
+
+    def blocks(self, path: Path, counts: PingCounts, request: Request = AS_RECORDED) -> Iterator[PingBlock]:
         """Reads a recording's pings as they are asked for.
 
         Args:
@@ -54,23 +70,14 @@ class Reader(Protocol):
         Raises:
             InputError: It cannot be read, has no side-scan ping, or needs a `crs`.
         """
-
-
-def reader(read: Callable[[Path, PingCounts, Request], Iterator[Ping]]) -> Reader:
-    """Makes a reader's errors name the file, and refuses a recording with no ping."""
-
-    @functools.wraps(read)
-    def named(path: Path, counts: PingCounts, request: Request = AS_RECORDED) -> Iterator[Ping]:
         is_empty = True
         try:
-            for ping in read(path, counts, request):
+            for block in filter(None, self._read(path, counts, request)):
                 is_empty = False
-                yield ping
+                yield block
             if is_empty:
                 raise NoPingsError(f"has no usable side-scan ping ({counts.skipped} skipped)")
         except InputError as error:
             raise type(error)(f"{path}: {error}") from None
         except OSError as error:
             raise InputError(f"{path}: {error.strerror}") from error
-
-    return named

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from lssdet_edge.errors import InputError
 from lssdet_edge.files import beam_files
+from lssdet_edge.sonar.blocks import PingBlock
 from lssdet_edge.sonar.pings import Ping, PingCounts
 from lssdet_edge.sonar.readers.base import Reader, Request
 
@@ -33,10 +34,19 @@ def is_stray(path: Path) -> bool:
     return path.suffix.lower() == ".dat" and not beam_files(path)
 
 
+def read_blocks(path: Path, counts: PingCounts, request: Request) -> Iterator[PingBlock]:
+    """The pings of a recording in any format. See `Reader.blocks`."""
+    return _reader(path).blocks(path, counts, request)
+
+
 def read_pings(path: Path, counts: PingCounts, request: Request) -> Iterator[Ping]:
-    """The `Reader` of any format, by the file's suffix."""
+    """The same, a ping at a time."""
+    return _reader(path)(path, counts, request)
+
+
+def _reader(path: Path) -> Reader:
     if path.suffix.lower() == BEAM_SUFFIX:
         raise InputError(f"{path}: is one beam of a Humminbird recording: name the .DAT file beside its folder")
     name = MODULES[path.suffix.lower()]
-    read: Reader = getattr(importlib.import_module(f"{__package__}.{name}"), f"read_{name}")
-    return read(path, counts, request)
+    reader: Reader = getattr(importlib.import_module(f"{__package__}.{name}"), f"read_{name}")
+    return reader

@@ -17,8 +17,9 @@ import numpy as np
 
 from lssdet_edge.errors import InputError
 from lssdet_edge.files import beam_files
+from lssdet_edge.sonar.blocks import PingBlock
 from lssdet_edge.sonar.pings import FIRST_DATE, MAX_SAMPLES, Echo, Ping, PingCounts
-from lssdet_edge.sonar.readers.base import Request, reader
+from lssdet_edge.sonar.readers.base import Reader, Request
 from lssdet_edge.sonar.readers.framing import Framing, places_of, records
 from lssdet_edge.sonar.readers.halves import Half, amplitudes_of_bytes, joined
 
@@ -42,8 +43,8 @@ class _Header(NamedTuple):
     size: int
 
 
-@reader
-def read_humminbird(path: Path, counts: PingCounts, request: Request) -> Iterator[Ping]:
+@Reader
+def read_humminbird(path: Path, counts: PingCounts, request: Request) -> Iterator[PingBlock]:
     """The pings of the recording that a .DAT file stands for."""
     start = _start_time(path)
     counts.has_date = start > FIRST_DATE

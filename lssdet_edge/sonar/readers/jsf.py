@@ -12,8 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lssdet_edge.errors import InputError
+from lssdet_edge.sonar.blocks import PingBlock
 from lssdet_edge.sonar.pings import FIRST_DATE, KNOT, Echo, Ping, PingCounts
-from lssdet_edge.sonar.readers.base import Request, reader
+from lssdet_edge.sonar.readers.base import Reader, Request
 from lssdet_edge.sonar.readers.coordinates import in_degrees
 from lssdet_edge.sonar.readers.framing import Fields, Framing, places_of, records
 from lssdet_edge.sonar.readers.halves import Half, joined
@@ -61,8 +62,8 @@ TRACE = Fields(
 Trace = dict[str, Any]
 
 
-@reader
-def read_jsf(path: Path, counts: PingCounts, request: Request) -> Iterator[Ping]:
+@Reader
+def read_jsf(path: Path, counts: PingCounts, request: Request) -> Iterator[PingBlock]:
     """The pings of a JSF file."""
     with request.open(path) as file:
         start = file.read(len(MAGIC))

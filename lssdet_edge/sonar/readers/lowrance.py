@@ -18,8 +18,9 @@ from numpy.typing import NDArray
 
 from lssdet_edge.errors import InputError
 from lssdet_edge.sonar.altitudes import FOOT
+from lssdet_edge.sonar.blocks import PingBlock
 from lssdet_edge.sonar.pings import FIRST_DATE, KNOT, Echo, Ping, PingCounts
-from lssdet_edge.sonar.readers.base import Request, reader
+from lssdet_edge.sonar.readers.base import Reader, Request
 from lssdet_edge.sonar.readers.framing import Fields, Framing, records
 from lssdet_edge.sonar.readers.halves import Half, amplitudes_of_bytes, joined
 from lssdet_edge.sonar.readers.sample_order import near_first
@@ -65,8 +66,8 @@ LAYOUTS = {
 }
 
 
-@reader
-def read_lowrance(path: Path, counts: PingCounts, request: Request) -> Iterator[Ping]:
+@Reader
+def read_lowrance(path: Path, counts: PingCounts, request: Request) -> Iterator[PingBlock]:
     """The pings of an .sl2 or .sl3 file."""
     with request.open(path) as file:
         header = file.read(FILE_HEADER)

@@ -6,7 +6,6 @@ import json
 import math
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import replace
 from datetime import datetime, timezone
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -15,10 +14,11 @@ import numpy as np
 
 from lssdet_edge import geodesy
 from lssdet_edge.errors import InputError
+from lssdet_edge.sonar.blocks import DOUBTS, PingBlock
 from lssdet_edge.sonar.findings import Doubt
 from lssdet_edge.sonar.navigation import FRESH, Navigation, Pose
 from lssdet_edge.sonar.pings import Ping, PingCounts
-from lssdet_edge.sonar.readers.base import Request, reader
+from lssdet_edge.sonar.readers.base import Reader, Request
 from lssdet_edge.sonar.readers.halves import Half, joined
 from lssdet_edge.sonar.readers.ping_protocol import MAGIC, PROFILE, Framer, Message, Transmission, decode
 
@@ -29,13 +29,15 @@ SAME_CLOCK = 2.0  # seconds: transducers whose stamps are closer than this share
 NO_HEADING = 65535  # in MAVLink
 
 
-@reader
-def read_svlog(path: Path, counts: PingCounts, request: Request) -> Iterator[Ping]:
+@Reader
+def read_svlog(path: Path, counts: PingCounts, request: Request) -> Iterator[PingBlock]:
     """The pings of an .svlog file."""
     with request.open(path) as file:
         log = _Log(counts)
-        for ping in joined(log.halves(_messages(file, counts)), request, counts):
-            yield ping if log.shows_sides else replace(ping, doubt=Doubt.SIDE)
+        for block in joined(log.halves(_messages(file, counts)), request, counts):
+            if not log.shows_sides:
+                block.facts["doubt"] = DOUBTS.index(Doubt.SIDE)
+            yield block
 
 
 def _messages(file: BinaryIO, counts: PingCounts) -> Iterator[Message]:

@@ -2,92 +2,87 @@
 
 from __future__ import annotations
 
-import itertools
-from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from collections.abc import Iterator
 from pathlib import Path
 
+import numpy as np
+from numpy.typing import NDArray
+
 from lssdet_edge.errors import InputError
+from lssdet_edge.sonar.blocks import ECHO_FACTS, SIDES, Facts, PingBlock, concatenated
 from lssdet_edge.sonar.findings import Correction
-from lssdet_edge.sonar.pings import Ping, PingCounts
-from lssdet_edge.sonar.readers.base import Request, reader
+from lssdet_edge.sonar.pings import PingCounts
+from lssdet_edge.sonar.readers.base import Reader, Request
 from lssdet_edge.sonar.readers.coordinates import in_degrees
 from lssdet_edge.sonar.readers.sample_order import near_first
-from lssdet_edge.sonar.readers.tuning import NEARBY_PACKETS, Tuner
-from lssdet_edge.sonar.readers.xtf_channels import band_of, echo_of, kilohertz
+from lssdet_edge.sonar.readers.tuning import tuned
+from lssdet_edge.sonar.readers.xtf_channels import bands_of, echoes_of, kilohertz
 from lssdet_edge.sonar.readers.xtf_navigation import LAYOUTS, Navigator
-from lssdet_edge.sonar.readers.xtf_packets import (
-    DEGREES,
-    PORT,
-    STARBOARD,
-    NavigationPacket,
-    Packet,
-    read_header,
-    read_packets,
-)
+from lssdet_edge.sonar.readers.xtf_packets import DEGREES, PORT, STARBOARD, Packets, read_header, read_packets
 
 SAME_PING = 0.02  # seconds between the packets of a ping's two sides
 
 
-@reader
-def read_xtf(path: Path, counts: PingCounts, request: Request) -> Iterator[Ping]:
+@Reader
+def read_xtf(path: Path, counts: PingCounts, request: Request) -> Iterator[PingBlock]:
     """The pings of an XTF file."""
     with request.open(path) as file:
         header, infos = read_header(file)
-        if not any(info.TypeOfChannel in (PORT, STARBOARD) for info in infos[: header.channel_count()]):
+        if not np.isin(infos["TypeOfChannel"][: header.channel_count()], (PORT, STARBOARD)).any():
             raise InputError("has no side-scan channel")
-        packets = read_packets(file, infos, LAYOUTS)
-        pings = near_first(_both_sides(_as_pings(packets, request, counts)), counts)
+        navigator = Navigator(request.layback, counts)
+        batches = tuned(read_packets(file, infos, LAYOUTS), bands_of, request.frequency)
+        blocks = (_as_pings(packets, is_kept, navigator, counts) for packets, is_kept in batches)
+        pings = near_first(_both_sides(filter(None, blocks)), counts)
         yield from in_degrees(pings, lambda: header.NavUnits == DEGREES, request.crs, counts)
 
 
-def _as_pings(
-    packets: Iterator[Packet | NavigationPacket | None], request: Request, counts: PingCounts
-) -> Iterator[Ping]:
-    """With the fix still in the file's own units."""
-    packets, ahead = itertools.tee(packets)
-    side_scan = (packet.channels for packet in ahead if isinstance(packet, Packet) and packet.channels)
-    first = itertools.chain.from_iterable(itertools.islice(side_scan, NEARBY_PACKETS))
-    tuner = Tuner(request.frequency, map(band_of, first))
-    del ahead, side_scan, first  # or the tee would keep every packet for them
-    navigator = Navigator(request.layback, counts)
-    for packet in packets:
-        if packet is None:
-            counts.skipped += 1
-            continue
-        if isinstance(packet, NavigationPacket):
-            navigator.read(packet)
-            continue
-        if not packet.channels:
-            continue
-        channels = list(itertools.compress(packet.channels, tuner.keeps(list(map(band_of, packet.channels)))))
-        if not channels:
-            continue
-        counts.frequency = kilohertz(channels[0]) or None
-        echoes = {channel.side: echo_of(channel) for channel in channels}
-        if not any(echoes.values()):
-            counts.skipped += 1
-            continue
-        if packet.lacks_channels:
-            counts.note(Correction.MISSING_CHANNELS)
-        yield navigator.ping(packet.header, echoes.get(PORT), echoes.get(STARBOARD))
+def _as_pings(packets: Packets, is_kept: NDArray[np.bool_], navigator: Navigator, counts: PingCounts) -> PingBlock:
+    """A ping for each packet that has an echo among the channels that are kept. Fixes are in the file's own units."""
+    channels = packets.channels[is_kept]
+    used, firsts, rows = np.unique(channels["packet"], return_index=True, return_inverse=True)
+    if len(used):
+        counts.frequency = float(kilohertz(channels)[firsts[-1]]) or None
+    pings = echoes_of(packets.data, channels, rows)
+    has_echo = pings.have_echoes
+    pings = pings.only(has_echo)
+    counts.skipped += packets.damaged + len(used) - len(pings)
+    counts.note(Correction.MISSING_CHANNELS, int(packets.lack_channels[used[has_echo]].sum()))
+    navigator.fill(pings.facts, packets, used[has_echo])
+    return pings
 
 
-def _both_sides(pings: Iterable[Ping]) -> Iterator[Ping]:
-    """Joins a ping that was written as one packet a side."""
-    held = None
-    for ping in pings:
-        if held and _are_halves(held, ping):
-            held = replace(held, port=held.port or ping.port, starboard=held.starboard or ping.starboard)
-            continue
-        if held:
-            yield held
-        held = ping
-    if held:
-        yield held
+def _both_sides(blocks: Iterator[PingBlock]) -> Iterator[PingBlock]:
+    """Joins the pings that were written as one packet a side."""
+    held: list[PingBlock] = []  # a last ping, whose other side may begin the next block
+    for block in blocks:
+        pings = _joined(concatenated([*held, block]))
+        is_half = not pings.facts["count"][-1].all()
+        held = [pings[-1:]] if is_half else []
+        yield pings[:-1] if is_half else pings
+    yield from held
 
 
-def _are_halves(first: Ping, second: Ping) -> bool:
-    if (first.port and second.port) or (first.starboard and second.starboard):
-        return False
-    return first.number == second.number or abs(first.time - second.time) < SAME_PING
+def _joined(pings: PingBlock) -> PingBlock:
+    """Each takes the side that it lacks from the next, if that is its other half."""
+    is_taken = np.zeros(len(pings), bool)
+    for first in np.flatnonzero(_are_halves(pings.facts[:-1], pings.facts[1:])).tolist():
+        is_taken[first + 1] = not is_taken[first]
+    if not is_taken.any():
+        return pings
+    kept = np.flatnonzero(~is_taken)
+    has_half = np.append(is_taken[1:], False)[kept]
+    facts = pings.facts[kept]
+    samples = []
+    for side in SIDES:
+        sources = kept + (has_half & (facts["count"][:, side] == 0))
+        for name in ECHO_FACTS:
+            facts[name][:, side] = pings.facts[name][sources, side]
+        samples.append(pings.samples[side][sources])
+    return PingBlock(facts, (samples[0], samples[1]))
+
+
+def _are_halves(firsts: Facts, seconds: Facts) -> NDArray[np.bool_]:
+    share_a_side = ((firsts["count"] > 0) & (seconds["count"] > 0)).any(1)
+    coincide = (firsts["number"] == seconds["number"]) | (np.abs(firsts["time"] - seconds["time"]) < SAME_PING)
+    return np.asarray(coincide & ~share_a_side)

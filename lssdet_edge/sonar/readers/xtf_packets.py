@@ -8,6 +8,8 @@ from __future__ import annotations
 
 import ctypes
 import math
+import os
+import struct
 from collections.abc import Container, Iterator
 from typing import Any, BinaryIO, NamedTuple
 
@@ -16,14 +18,13 @@ from numpy.typing import NDArray
 from pyxtf import XTFChanInfo, XTFFileHeader, XTFPacketStart, XTFPingChanHeader, XTFPingHeader
 
 from lssdet_edge.errors import InputError
-from lssdet_edge.sonar.pings import MAX_SAMPLES, STRONGEST
+from lssdet_edge.sonar.pings import MAX_SAMPLES
 
 FILE_FORMAT = 123  # a file's first byte
 MAGIC = b"\xce\xfa"  # a packet's first two
 SONAR = 0  # of HeaderType
 DEGREES = 3  # of NavUnits
 PORT, STARBOARD = 1, 2  # of TypeOfChannel
-IBM_FLOAT, IEEE_FLOAT = 1, 5  # of SampleFormat
 HALF_SOUND_SPEED = 750.0  # metres of range in a second of echo
 
 # In bytes
@@ -36,64 +37,73 @@ CHANNEL = ctypes.sizeof(XTFPingChanHeader)
 PADDING = 64  # a packet may be padded to a multiple of this
 MAX_PACKET = 2**24
 SCAN_BYTES = 2**16
+RUN_BYTES = 2**22  # that are read at once
 
 MAX_CHANNELS = 256
 
 
-class Channel(NamedTuple):
-    """One channel of one ping."""
-
-    number: int
-    side: int  # its TypeOfChannel
-    info: XTFChanInfo
-    header: XTFPingChanHeader
-    data: memoryview
-
-    def amplitudes(self) -> NDArray[Any]:
-        """In the file's order. What is not a number is 0."""
-        values: NDArray[Any] = np.frombuffer(self.data, f"<u{self.info.BytesPerSample}")
-        if values.itemsize == 4:
-            values = _four_bytes(values, self.info.SampleFormat)
-        if self.header.Weight and abs(self.header.Weight) < 32:  # an exponent that the ping's samples share
-            values = values * 2.0**-self.header.Weight
-        return values
+def _layout(structure: Any) -> np.dtype[np.void]:
+    """The numbers of one of pyxtf's structures. NumPy's own conversion loses the fields that a structure inherits."""
+    fields = {
+        name: (np.dtype(kind), getattr(structure, name).offset)
+        for base in structure.__mro__
+        for name, kind in vars(base).get("_fields_", ())
+        if not issubclass(kind, ctypes.Array)
+    }
+    formats, offsets = zip(*fields.values(), strict=True)
+    size = ctypes.sizeof(structure)
+    return np.dtype({"names": list(fields), "formats": formats, "offsets": offsets, "itemsize": size})
 
 
-def _four_bytes(words: NDArray[np.uint32], sample_format: int) -> NDArray[Any]:
-    values: NDArray[Any]
-    if sample_format == IBM_FLOAT:
-        values = np.ldexp((words & 0xFFFFFF).astype(float), 4 * (words >> 24 & 127).astype(np.int32) - 280)
-    elif sample_format == IEEE_FLOAT or (not sample_format and _are_floats(words)):
-        values = words.view("<f4")
-    else:
-        return words
-    values = np.where(np.abs(values) < STRONGEST, values, 0)
-    if np.count_nonzero(values < 0) > 0.75 * len(values):  # decibels
-        return np.where(values != 0, 10 ** (np.minimum(values, 200) / 20), 0)
-    return np.abs(values)
+PING_HEADER = _layout(XTFPingHeader)
+CHANNEL_HEADER = _layout(XTFPingChanHeader)
+CHANNEL_INFO = _layout(XTFChanInfo)
+CHANNEL_OF_PACKET = np.dtype(
+    [
+        ("packet", "i8"),  # its place in the headers
+        ("number", "i8"),
+        ("start", "i8"),  # of its samples in the data
+        ("count", "i8"),  # of its samples
+        ("info", CHANNEL_INFO),
+        ("header", CHANNEL_HEADER),
+    ]
+)
+PACKET_START = struct.Struct("<2sB7xI")  # the magic number, HeaderType and NumBytesThisRecord
 
-
-def _are_floats(words: NDArray[np.uint32]) -> bool:
-    """Files from before SampleFormat do not say. A float's exponent keeps even its weakest sample above 2^28."""
-    return not np.any((words > 0) & (words < 2**28))
-
-
-class Packet(NamedTuple):
-    """A sonar packet."""
-
-    header: XTFPingHeader
-    channels: list[Channel]  # the side-scan ones
-    lacks_channels: bool  # whether it declares more than it holds
+Infos = NDArray[np.void]  # of CHANNEL_INFO, by channel number
+Channels = NDArray[np.void]  # of CHANNEL_OF_PACKET
+Places = NDArray[np.intp]
 
 
 class NavigationPacket(NamedTuple):
     """A packet that may hold a fix or a heading."""
 
     kind: int  # its HeaderType
+    start: int  # in the data
     data: bytes
 
 
-def read_header(file: BinaryIO) -> tuple[XTFFileHeader, list[XTFChanInfo]]:
+class Packets(NamedTuple):
+    """Some packets that follow each other in a file. The arrays have a row for each sonar packet."""
+
+    data: bytes
+    starts: Places  # in the data
+    headers: NDArray[np.void]  # of PING_HEADER
+    lack_channels: NDArray[np.bool_]  # whether it declares more than it holds
+    channels: Channels  # the side-scan ones of the sonar packets that are sound, in the file's order
+    navigation: list[NavigationPacket]
+    damaged: int  # sonar packets, or stretches of the file
+
+
+class _Frame(NamedTuple):
+    """Where a packet lies in some data."""
+
+    kind: int
+    start: int
+    stop: int
+
+
+def read_header(file: BinaryIO) -> tuple[XTFFileHeader, Infos]:
     """Leaves the file at its first packet."""
     data = file.read(HEADER_UNIT)
     if len(data) < HEADER_UNIT or data[0] != FILE_FORMAT:
@@ -104,38 +114,65 @@ def read_header(file: BinaryIO) -> tuple[XTFFileHeader, list[XTFChanInfo]]:
         raise InputError(f"not an XTF file: its header lists {count} channels")
     size = math.ceil((FIRST_INFO + count * INFO) / HEADER_UNIT) * HEADER_UNIT
     data = (data + file.read(size - HEADER_UNIT)).ljust(size, b"\0")
-    return header, [XTFChanInfo.from_buffer_copy(data, FIRST_INFO + n * INFO) for n in range(max(count, 6))]
+    return header, np.frombuffer(data, CHANNEL_INFO, max(count, 6), FIRST_INFO)
 
 
-def read_packets(
-    file: BinaryIO, infos: list[XTFChanInfo], navigation_kinds: Container[int] = ()
-) -> Iterator[Packet | NavigationPacket | None]:
-    """The sonar packets and those of `navigation_kinds`, with None for each stretch that is damaged or cut off."""
+def read_packets(file: BinaryIO, infos: Infos, navigation_kinds: Container[int] = ()) -> Iterator[Packets]:
+    """The sonar packets and those of `navigation_kinds`. They come many at a time, except next to damage."""
     lost = False  # in a damaged stretch, where a magic number may be chance
-    while start := file.read(START):
-        position = file.tell() - len(start)
-        fields = XTFPacketStart.from_buffer_copy(start.ljust(START, b"\0"))
-        kind, size = fields.HeaderType, fields.NumBytesThisRecord
+    while True:
+        data, frames = (b"", []) if lost else _read_run(file)
+        if frames:
+            yield _parse(data, frames, infos, navigation_kinds)
+            continue
+
+        position = file.tell()
+        start = file.read(START)
+        if not start:
+            return
+        magic, kind, size = PACKET_START.unpack(start.ljust(START, b"\0"))
         is_complete = is_whole = False
-        if start.startswith(MAGIC) and START <= size <= MAX_PACKET:
+        if magic == MAGIC and START <= size <= MAX_PACKET:
             is_complete, is_whole = _check_end(file, position + size, lost)
-
-        packet: Packet | NavigationPacket | None = None
-        if kind == SONAR and (is_whole or (is_complete and not lost)):
+        packets = None
+        if is_whole or (kind == SONAR and is_complete and not lost):
             file.seek(position)
-            packet = _parse(file.read(size), infos, is_whole)
-        elif kind in navigation_kinds and is_whole:
-            file.seek(position)
-            packet = NavigationPacket(kind, file.read(size))
-        is_good = packet is not None or (is_whole and kind != SONAR)
-        if packet or (not is_good and not lost and any(start)):
-            yield packet
+            packets = _parse(file.read(size), [_Frame(kind, 0, size)], infos, navigation_kinds, is_whole)
 
+        is_good = packets is not None and not packets.damaged
+        if packets and is_good:
+            yield packets
+        elif not lost and any(start):
+            yield _parse(b"", [], infos, ())._replace(damaged=1)
         lost = not (is_good or is_whole)
         if lost:
             _seek_magic(file, position + 1)
         else:
             file.seek(position + size)
+
+
+def stretches(data: bytes, starts: Places, size: int) -> NDArray[np.uint8]:
+    """A copy of the `size` bytes from each of `starts`, as rows."""
+    every = np.ndarray((max(len(data) - size + 1, 0), size), np.uint8, data, strides=(1, 1))
+    return np.ascontiguousarray(every[starts])
+
+
+def _read_run(file: BinaryIO) -> tuple[bytes, list[_Frame]]:
+    """The next packets that each have another right behind them. It never waits for a file to grow."""
+    position = file.tell()
+    size = file.seek(0, os.SEEK_END)
+    file.seek(position)
+    data = file.read(min(max(size - position, 0), RUN_BYTES))
+    frames = []
+    start = 0
+    while start + START <= len(data):
+        magic, kind, size = PACKET_START.unpack_from(data, start)
+        if magic != MAGIC or size < START or not data.startswith(MAGIC, start + size):
+            break
+        frames.append(_Frame(kind, start, start + size))
+        start += size
+    file.seek(position + start)
+    return data, frames
 
 
 def _check_end(file: BinaryIO, end: int, lost: bool) -> tuple[bool, bool]:
@@ -164,46 +201,70 @@ def _seek_magic(file: BinaryIO, position: int) -> None:
         position += len(data) - 1
 
 
-def _parse(data: bytes, infos: list[XTFChanInfo], is_whole: bool) -> Packet | None:
-    """None if the packet is damaged. `is_whole` is false if garbage follows it."""
-    if len(data) < PING:
-        return None
-    if not is_whole and data.find(data[:4], 1) > 0:  # cut short, with the next one inside it
-        return None
-    header = XTFPingHeader.from_buffer_copy(data)
-    channels: list[Channel] = []
-    offset = PING
-    while len(channels) < header.NumChansToFollow:
-        channel = _channel(data, offset, infos, channels)
-        if channel is None:
+def _parse(
+    data: bytes, frames: list[_Frame], infos: Infos, navigation_kinds: Container[int], is_whole: bool = True
+) -> Packets:
+    """`is_whole` is false for a single packet that garbage follows."""
+    navigation = [
+        NavigationPacket(kind, start, data[start:stop]) for kind, start, stop in frames if kind in navigation_kinds
+    ]
+    sonar = [frame for frame in frames if frame.kind == SONAR]
+    starts = np.array([start for _, start, stop in sonar if stop - start >= PING], np.intp)
+    stops = np.array([stop for _, start, stop in sonar if stop - start >= PING], np.intp)
+    headers = stretches(data, starts, PING).view(PING_HEADER)[:, 0]
+    declared = headers["NumChansToFollow"].astype(np.intp)
+    channels, ends = _channels(data, starts, stops, declared, infos)
+    missing = declared - np.bincount(channels["packet"], minlength=len(starts))
+
+    is_sound = missing == 0
+    if is_whole:
+        # EdgeTech's can declare both frequencies and hold one. Then no samples are left over, at most bare headers.
+        for packet in np.flatnonzero((missing > 0) & (missing < declared)).tolist():
+            left_over = data[ends[packet] : stops[packet]].rstrip(b"\0")
+            is_sound[packet] = len(left_over) < missing[packet] * CHANNEL + PADDING
+    else:
+        is_cut_short = data.find(data[:4], 1) > 0  # with the next packet inside it
+        is_sound &= (stops - ends < PADDING) & (not is_cut_short)
+    is_side_scan = np.isin(channels["info"]["TypeOfChannel"], (PORT, STARBOARD))
+    channels = channels[is_side_scan & is_sound[channels["packet"]]]
+    damaged = len(sonar) - int(is_sound.sum())
+    return Packets(data if len(channels) else b"", starts, headers, missing > 0, channels, navigation, damaged)
+
+
+def _channels(data: bytes, starts: Places, stops: Places, declared: Places, infos: Infos) -> tuple[Channels, Places]:
+    """Each packet's channels, up to the first that is no good, and where they end.
+
+    The first channel of every packet is read, then every second one, and so on.
+    """
+    found = []
+    ends = starts + PING
+    has_number = np.zeros((len(starts), MAX_CHANNELS), bool)
+    packets = np.arange(len(starts))  # those that may hold more
+    for place in range(min(declared.max(initial=0), MAX_CHANNELS)):
+        packets = packets[(declared[packets] > place) & (ends[packets] + CHANNEL <= stops[packets])]
+        if not len(packets):
             break
-        channels.append(channel)
-        offset += CHANNEL + len(channel.data)
-    missing = header.NumChansToFollow - len(channels)
-    # EdgeTech's can declare both frequencies and hold one. Then no samples are left over, at most bare headers.
-    if missing and not (is_whole and channels and len(data[offset:].rstrip(b"\0")) < missing * CHANNEL + PADDING):
-        return None
-    if not is_whole and len(data) - offset >= PADDING:  # its size is wrong
-        return None
-    return Packet(header, [channel for channel in channels if channel.side in (PORT, STARBOARD)], missing > 0)
+        channels = np.zeros(len(packets), CHANNEL_OF_PACKET)
+        channels["packet"] = packets
+        channels["start"] = ends[packets] + CHANNEL
+        headers = stretches(data, ends[packets], CHANNEL).view(CHANNEL_HEADER)[:, 0]
+        channels["header"] = headers
+        # Some writers leave every ChannelNumber at 0.
+        is_unnumbered = (headers["ChannelNumber"] == 0) & ~has_number[packets, place]
+        channels["number"] = np.where(is_unnumbered, place, headers["ChannelNumber"])
+        channels["info"] = infos.take(channels["number"], mode="clip")
+        is_counted = headers["NumSamples"] > 0
+        channels["count"] = np.where(is_counted, headers["NumSamples"], channels["info"]["Reserved"])  # in older files
+        sample_size = channels["info"]["BytesPerSample"]
+        new_ends = channels["start"] + channels["count"] * sample_size
 
-
-def _channel(data: bytes, offset: int, infos: list[XTFChanInfo], earlier: list[Channel]) -> Channel | None:
-    """The channel at `offset`, or None if there is none. `earlier` are those before it in the packet."""
-    start = offset + CHANNEL
-    if start > len(data):
-        return None
-    header = XTFPingChanHeader.from_buffer_copy(data, offset)
-    if earlier and not header.NumSamples and not any(data[offset:]):  # padding
-        return None
-    number = header.ChannelNumber
-    if not number and all(channel.number != len(earlier) for channel in earlier):
-        number = len(earlier)  # some writers leave every ChannelNumber at 0
-    if number >= len(infos):
-        return None
-    info = infos[number]
-    count = header.NumSamples or info.Reserved  # where older files keep it
-    end = start + count * info.BytesPerSample
-    if info.BytesPerSample not in (1, 2, 4) or end > len(data) or count > MAX_SAMPLES:
-        return None
-    return Channel(number, info.TypeOfChannel, info, header, memoryview(data)[start:end])
+        is_good = (channels["number"] < len(infos)) & np.isin(sample_size, (1, 2, 4))
+        is_good &= (new_ends <= stops[packets]) & (channels["count"] <= MAX_SAMPLES)
+        for row in np.flatnonzero(is_good & ~is_counted & (place > 0)).tolist():  # it may be the packet's padding
+            is_good[row] = any(data[ends[packets[row]] : stops[packets[row]]])
+        packets = packets[is_good]
+        ends[packets] = new_ends[is_good]
+        has_number[packets, channels["number"][is_good]] = True
+        found.append(channels[is_good])
+    channels = np.concatenate([np.zeros(0, CHANNEL_OF_PACKET), *found], dtype=CHANNEL_OF_PACKET)
+    return channels[np.argsort(channels["start"])], ends
