@@ -104,7 +104,7 @@ def soak(args):
             while (report := json.loads(fetch("health")))["pings"] + report["dropped_pings"] < sent:
                 time.sleep(0.01)
             if not sent % (30 * AHEAD):
-                fetch("picture")
+                fetch("pings/0")
             sizes.append(
                 int(Path(f"/proc/{process.pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGESIZE") / 2**20
             )

@@ -9,6 +9,7 @@ from argparse import Namespace
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
+from typing import Any
 
 from lssdet_edge.cli.messages import say
 from lssdet_edge.cli.status import StatusLine
@@ -22,7 +23,6 @@ from lssdet_edge.stream.log import ContactLog
 from lssdet_edge.stream.outputs import Outputs
 from lssdet_edge.stream.plotter import NUMBERS, Plotter, check_apart
 from lssdet_edge.stream.recorded import Reading, Recorded
-from lssdet_edge.stream.view import View
 
 TICK = 0.5  # seconds between reports
 LOGGED_STATUS = 10.0  # seconds between status lines, where they go to a file
@@ -55,8 +55,11 @@ def stream(args: Namespace, stop: threading.Event) -> None:
             else None
         )
         log = stack.enter_context(closing(ContactLog(args.log)))
-        view = stack.enter_context(closing(View(args.view, log, health))) if args.view else None
-        if view:
+        view = None
+        if args.view:
+            from lssdet_edge.stream.view.view import View
+
+            view = stack.enter_context(closing(View(args.view, log, health)))
             say(f"The live view is at {view.url}")
         outputs = Outputs(log, health, plotter, view)
         stack.enter_context(_reporting(health, args.health, plotter.refresh if plotter else None))
@@ -120,9 +123,9 @@ def _weights(name: str) -> object:
 def _reporting(health: Health, file: Path | None, also: Callable[[], None] | None) -> Iterator[None]:
     """A thread keeps the status line and the health file fresh, however busy the stream is."""
     done = threading.Event()
-    status = StatusLine(LOGGED_STATUS)
+    status = StatusLine(LOGGED_STATUS, keep_start=True)
 
-    def report() -> str:
+    def report() -> dict[str, Any]:
         facts = health.report()
         try:
             if file:
@@ -130,11 +133,14 @@ def _reporting(health: Health, file: Path | None, also: Callable[[], None] | Non
                     partial.write_text(json.dumps(facts, indent=1) + "\n")
         except OutputError as error:
             health.warn("the health report", error)
-        return status_line(facts)
+        status.clear()
+        health.alarms.announce()
+        return facts
 
     def tick() -> None:
         while not done.wait(TICK):
-            status.show(report())
+            facts = report()
+            status.show(status_line(facts), is_alarm=bool(facts["alarms"]))
             if also:
                 also()
 
@@ -147,7 +153,6 @@ def _reporting(health: Health, file: Path | None, also: Callable[[], None] | Non
     finally:
         done.set()
         thread.join()
-        status.clear()
         health.state = ending
         last = report()
-    say(last)
+    say(status_line(last))

@@ -31,6 +31,12 @@ def source_key(settings: str, source_stamp: str) -> str:
     return f"{settings} {source_stamp}"
 
 
+def key_parts(key: str) -> tuple[str, str]:
+    """The settings and the stamp that `source_key` was given."""
+    settings, _, source_stamp = key.partition(" ")
+    return settings, source_stamp
+
+
 def done_path(output: Path) -> Path:
     """Where what is done is noted, beside an output or a log."""
     return output.with_name(f"{output.name}.done")

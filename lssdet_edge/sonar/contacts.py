@@ -59,6 +59,7 @@ class Contact:
         height_m: Of its tallest part above the seabed, from its shadow or its echoes in the water.
         outline: A closed ring of longitudes and latitudes around it.
         passed_at: When its last part was abeam, in seconds on the pings' own clock. See `PingStream.delay`.
+        among_pings: A ring around it, as (N, 3): the ping's place in its line, metres to starboard, and the altitude.
         kind: Its class, if that is not the model's own: "water column".
     """
 
@@ -79,6 +80,7 @@ class Contact:
     outline: NDArray[np.float64] | None = field(default=None, repr=False, compare=False)
     kind: str | None = None
     passed_at: float | None = field(default=None, repr=False, compare=False)
+    among_pings: NDArray[np.float64] | None = field(default=None, repr=False, compare=False)
 
     @property
     def label(self) -> str:

@@ -59,7 +59,9 @@ class Logbook:
         middle = centroid(blob)
         pose = poses[int(middle[1]) - blob.top]
         across = float(middle[0] * self.pixel)
-        places = self._places(np.vstack([middle, ring_around(blob)]), poses, blob.top)
+        ring = ring_around(blob)
+        abeam = poses[np.minimum(ring[:, 1].astype(int) - blob.top, len(poses) - 1)]
+        places = self._places(np.vstack([middle, ring]), poses, blob.top)
         lon, lat = places[0].tolist()
         seconds = round(float(pose["time"]), 2)
         passed_at = float(poses["time"][-1])
@@ -72,6 +74,7 @@ class Logbook:
             time=EPOCH + timedelta(seconds=seconds) if math.isfinite(seconds) else None,
             id=identity(int(pose["ping"]), seconds, int(middle[0]), int(middle[1])),
             outline=as_outline(places[1:]),
+            among_pings=np.column_stack([abeam["index"], ring[:, 0] * self.pixel, abeam["altitude"]]),
             passed_at=passed_at if math.isfinite(passed_at) else None,
         )
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-import logging
+import functools
+import math
 import queue
 import threading
 import time
@@ -12,17 +13,17 @@ from pathlib import Path
 
 from lssdet_edge.errors import LssDetError
 from lssdet_edge.sonar import pairing
-from lssdet_edge.sonar.lines import PingStream
-from lssdet_edge.sonar.navigation import Navigation
+from lssdet_edge.sonar.navigation import FRESH, Navigation
 from lssdet_edge.sonar.pairing import Arrival
 from lssdet_edge.sonar.pings import Ping
 from lssdet_edge.sonar.segmenter import Segmenter
 from lssdet_edge.sonar.waterfall import GAP_SECONDS
 from lssdet_edge.stream import omniscan, receivers
+from lssdet_edge.stream.alarms import NO_POSITION, OVERLOADED
+from lssdet_edge.stream.health import RATE_SECONDS
 from lssdet_edge.stream.journal import Journal
-from lssdet_edge.stream.outputs import Outputs
-
-log = logging.getLogger(__name__)
+from lssdet_edge.stream.line import Line
+from lssdet_edge.stream.outputs import Outputs, Received
 
 QUEUE = 1024  # pings
 POLL, HANG_UP = 0.1, 1.0  # seconds
@@ -52,9 +53,11 @@ class Live:
         self._health = outputs.health
         self._transducers = omniscan.transducers(sonar.source, sonar.side)
         self._navigation = Navigation(self._health)
+        if outputs.view:
+            outputs.view.navigation = self._navigation
         self._journal = Journal(log_path.with_name(f"{log_path.name}.pings"), sonar.source) if log_path else None
         self._pairer = pairing.Pairer(len(self._transducers))
-        self._queue: queue.Queue[Arrival] = queue.Queue(QUEUE)
+        self._queue: queue.Queue[Received] = queue.Queue(QUEUE)
         self._intake = threading.Lock()  # held from the pairer, through the journal, to the queue
         self._threads: list[threading.Thread] = []
         self._hanging_up = threading.Event()
@@ -73,11 +76,20 @@ class Live:
         sonar = self._sonar
         if sonar.navigation:
             self._start(receivers.listener(sonar.navigation, sonar.baud, self._navigation, self._health))
+            self._health.alarms.watch(NO_POSITION, functools.partial(self._lack_of_a_fix, time.monotonic()))
         else:
-            log.warning("without --nav, contacts will have no position")
+            self._health.alarms.sound(NO_POSITION, "the stream was started without --nav, so contacts get no position")
         settings = omniscan.Settings(sonar.reach, sonar.sound_speed)
         for side, address in self._transducers.items():
             self._start(omniscan.Link(side, address, settings, self._health, self._receive).run)
+
+    def _lack_of_a_fix(self, listening_since: float) -> str | None:
+        now = time.monotonic()
+        if math.isfinite(self._navigation.now().lon) or now - listening_since < FRESH:
+            return None
+        age = now - self._health.fix_at
+        when = f"for {age:.0f} s" if math.isfinite(age) else "yet"
+        return f"no fix from {self._sonar.navigation} {when}, so contacts get no position"
 
     def _start(self, work: Work) -> None:
         def guarded() -> None:
@@ -94,9 +106,10 @@ class Live:
         self._hanging_up.set()
         while self._threads:
             self._threads.pop().join(HANG_UP)
+        self._health.alarms.stand_down()
 
     def _trace(self, stop: threading.Event, once: bool) -> None:
-        line: PingStream | None = None
+        line: Line | None = None
         heard_at = time.monotonic()
         draining = False
         self._health.state = "waiting for pings"
@@ -109,7 +122,7 @@ class Live:
                 raise self._failure
             arrival = self._next(timeout=0 if draining else POLL)
             if arrival:
-                line = line or self._outputs.begin_line(self._segmenter, live=True)
+                line = line or Line(self._outputs, self._segmenter, self._sonar.source, live=True, paced=True)
                 self._feed(line, arrival)
                 heard_at = time.monotonic()
                 continue
@@ -124,7 +137,7 @@ class Live:
             if once and silence > 3 * GAP_SECONDS:
                 raise LssDetError(f"{self._sonar.source}: sent no ping")
 
-    def _next(self, timeout: float) -> Arrival | None:
+    def _next(self, timeout: float) -> Received | None:
         """The next whole ping or, failing that, a side that has waited in vain for the other."""
         try:
             return self._queue.get(timeout=timeout)
@@ -132,18 +145,16 @@ class Live:
             self._pass_on(pairing.PATIENCE)
         return None if self._queue.empty() else self._queue.get()
 
-    def _feed(self, line: PingStream, arrival: Arrival) -> None:
+    def _feed(self, line: Line, arrival: Received) -> None:
         self._health.state = "running"
         self._health.backlog = self._queue.qsize()
-        closed_a_window = self._outputs.feed(
-            line, arrival.ping, self._sonar.source, self._segmenter, arrival.at, replayable=False
-        )
+        closed_a_window = line.push(arrival)
         if closed_a_window and self._journal:
-            self._journal.settle(line.settled)
+            self._journal.settle(line.stream.settled)
 
-    def _end(self, line: PingStream) -> None:
+    def _end(self, line: Line) -> None:
         """The pings have stopped, so the last contacts need not wait for more."""
-        self._outputs.sonar(line.finish(), self._sonar.source, self._segmenter, replayable=False)
+        line.finish()
         self._health.state = "waiting for pings"
         with self._intake:
             if self._journal and self._queue.empty():
@@ -154,11 +165,12 @@ class Live:
         if not self._journal:
             return
         left = self._journal.left_over()
-        self._outputs.log.doubt_latest()
-        line = self._segmenter.stream()
-        found = [contact for ping in left.pings for contact in line.push(ping)] + line.finish()
-        unsettled = [contact for contact in found if not contact.time or contact.time.timestamp() >= left.settled]
-        self._outputs.sonar(unsettled, left.source, self._segmenter, provisional=f"recovered {line.counts.used} pings")
+        self._outputs.log.begin(left.source)
+        line = Line(self._outputs, self._segmenter, left.source, live=True, paced=False, since=left.settled)
+        for ping in left.pings:
+            line.push(self._outputs.receive(ping, f"{left.source}, saved by the last run", time.monotonic()))
+        line.finish(provisional=f"recovered {line.stream.counts.used} pings")
+        self._outputs.log.begin("")  # what is received from now on has never been searched
         self._journal.clear()
 
     def _receive(self, side: Ping) -> None:
@@ -174,13 +186,15 @@ class Live:
                 self._enqueue(arrival)
 
     def _enqueue(self, arrival: Arrival) -> None:
+        received = self._outputs.receive(arrival.ping, self._sonar.source, arrival.at)
         if self._queue.full():
             self._health.count("dropped_pings")
-            self._health.warn("overloaded", "pings are being dropped; shorten --range, slow down, or use sonar-wreck")
+            advice = "pings are being dropped; shorten --range, slow down, or use a faster model"
+            self._health.alarms.sound(OVERLOADED, advice, seconds=RATE_SECONDS)
             return
         try:
             if self._journal:
                 self._journal.append(arrival.ping)
         except LssDetError as error:  # which as an OSError would pass for a lost link
             self._failure = error
-        self._queue.put(arrival)
+        self._queue.put(received)

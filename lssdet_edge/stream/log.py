@@ -4,29 +4,29 @@ from __future__ import annotations
 
 import hashlib
 import json
+import math
 import sys
 from collections import defaultdict, deque
-from collections.abc import Sequence
-from datetime import datetime
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
-import numpy as np
-
-from lssdet_edge import geodesy
 from lssdet_edge.errors import InputError, OutputError
-from lssdet_edge.imaging.boxes import iou
 from lssdet_edge.jobs import resume
 from lssdet_edge.outputs.writers import Record, feature
+from lssdet_edge.stream.earlier import Earlier, Feature, Logged, place_of, source_of
 from lssdet_edge.stream.json_lines import JsonLines, as_line
 
-Feature = dict[str, Any]
-
-LATEST = 1000  # features that are kept for the view, the plotter, and a recovery
+LATEST = 1000  # features that are kept for the plotter and a replay
 ID_DIGITS = 20
-SLACK = 0.3  # m, by which a target that is found again may have moved, beyond half of its length
-SAME_SHIP_IOU = 0.3
-SECONDS_A_METRE, PINGS_A_METRE = 2, 20  # at most, at a knot or more
+
+
+class Entry(NamedTuple):
+    """A contact, and the line of the log that has its target."""
+
+    line: int
+    contact: Feature
+    is_new: bool
 
 
 class ContactLog:
@@ -38,11 +38,11 @@ class ContactLog:
     def __init__(self, path: Path | None):
         self.count = 0
         self.latest: deque[Feature] = deque(maxlen=LATEST)
-        self._ids: set[str] = set()
-        self._provisional: dict[str, list[Feature]] = defaultdict(list)  # by source
-        self._older_ships: dict[tuple[str, str], list[list[float]]] = defaultdict(list)  # their boxes, by `_scene`
-        # Sonar contacts from before 0.5 had other properties and scores, so found again they have other ids.
-        self._of_older_releases: dict[str, list[Feature]] = defaultdict(list)
+        self.is_new = not (path and path.exists())
+        self.path: Path | None = None  # unless it is a pipe or a device, which has no past
+        self._lines: dict[str, int] = {}  # by id
+        self._by_source: dict[str, list[Logged]] = defaultdict(list)
+        self._earlier = Earlier()  # of the source that is being read
         self._done: dict[str, str] = {}  # each source's key
         self._contacts_file: JsonLines | None = None
         self._done_file: JsonLines | None = None
@@ -55,47 +55,60 @@ class ContactLog:
 
     def _open(self, path: Path) -> None:
         done_path = resume.done_path(path)
-        if not path.exists():  # first, so that a kill cannot leave an old list beside a new log
+        if self.is_new:  # first, so that a kill cannot leave an old list beside a new log
             done_path.unlink(missing_ok=True)
         self._contacts_file = JsonLines(path)
         try:
             for each in self._contacts_file.read():
                 self._remember(each, replayable=True)
             if path.is_file():
+                self.path = path
                 self._done_file = JsonLines(done_path)
                 self._done = {each["source"]: each["key"] for each in self._done_file.read()}
-        except (KeyError, TypeError) as error:
+        except (KeyError, TypeError, ValueError) as error:
             raise InputError(f"{path}: is not a contact log, as a line lacks {error}") from error
 
-    def add(self, records: Sequence[Record], provisional: str | None = None, replayable: bool = True) -> list[Feature]:
-        """Writes those that it does not have yet, and gives them.
+    def begin(self, source: str, has_changed: bool = False) -> int:
+        """The contacts that follow are of one reading of this source. Targets of earlier ones are not logged again.
+
+        A file that `has_changed` may be another under the same name, so only a time then tells that a target is the
+        same, unless the end of the data forced it out. Gives the number of its contacts for which nothing tells.
+        """
+        logged = self._by_source.get(source, [])
+        known = [each for each in logged if not has_changed or each.is_provisional or math.isfinite(each.place.seconds)]
+        self._earlier = Earlier(known)
+        return len(logged) - len(known)
+
+    def add(self, records: Sequence[Record], provisional: str | None = None, replayable: bool = True) -> list[Entry]:
+        """Writes those that it does not have yet, and gives the entry of each.
 
         `provisional` marks contacts that the end of the data forced out, and says which end. If the data goes on after
         all, they are found again a little changed. Contacts that are not `replayable` cannot come a second time.
         """
+        contacts = [_as_contact(record, provisional) for record in records]
+        for contact in contacts:
+            if contact["id"] in self._lines:
+                self._earlier.claim(self._lines[contact["id"]])
+        entries = []
         fresh = []
-        for record in records:
-            identity = hashlib.sha256(json.dumps(record).encode()).hexdigest()[:ID_DIGITS]
-            new = {"id": identity} | feature(record)
-            if provisional:
-                new["provisional"] = provisional
-            if not self._has(new):
-                fresh.append(new)
+        for contact in contacts:
+            line = self._lines.get(contact["id"]) or self._earlier.line_of(contact)
+            if line is None:
+                fresh.append(contact)
+            entries.append(Entry(line or self.count + len(fresh), contact, is_new=line is None))
         if fresh:
             self._write(fresh)
-        for each in fresh:
-            self._remember(each, replayable)
-        return fresh
+        for contact in fresh:
+            self._remember(contact, replayable)
+        return entries
 
-    def doubt_latest(self) -> None:
-        """The latest contacts may be found again from other pings than before."""
-        for each in self.latest:
-            if "provisional" not in each and "ping" in each["properties"]:
-                self._provisional[each["properties"]["source"]].append(each)
+    def contacts(self) -> Iterator[Feature]:
+        """All that the file has, read again from its start."""
+        return self._contacts_file.read() if self._contacts_file else iter(())
 
-    def is_done(self, source: str, key: str) -> bool:
-        """Whether the source was read to its end when it had this key, which changes with its content."""
-        return self._done.get(source) == key
+    def done_key(self, source: str) -> str | None:
+        """The key that a source had when it was last read to its end. It changes with its content and the settings."""
+        return self._done.get(source)
 
     def mark_done(self, source: str, key: str) -> None:
         """Notes that the log has every contact of the source."""
@@ -122,55 +135,10 @@ class ContactLog:
         self.count += 1
         self.latest.append(new)
         if replayable:
-            self._ids.add(new["id"])
-        if "image" in new["properties"] and "peak_db" not in new["properties"]:
-            self._older_ships[_scene(new)].append(new["properties"]["box"])
-        properties = new["properties"]
-        if "ping" in properties and "id" not in properties:
-            self._of_older_releases[properties["source"]].append(new)
-        elif "provisional" in new:
-            self._provisional[properties["source"]].append(new)
-
-    def _has(self, new: Feature) -> bool:
-        if new["id"] in self._ids:
-            return True
-        # Releases before 0.5 gave a ship other properties, and so another id.
-        boxes = self._older_ships.get(_scene(new))
-        if boxes and iou(np.array(new["properties"]["box"]), np.array(boxes)).max() >= SAME_SHIP_IOU:
-            return True
-        source = new["properties"].get("source")
-        if "ping" in new["properties"] and any(
-            _same_target(old, new) for old in self._of_older_releases.get(source, ())
-        ):
-            return True
-        earlier = self._provisional.get(source, ())
-        # Contacts that one end of the data forced out are different targets, however close.
-        of_other_ends = (old for old in earlier if old.get("provisional", "") != new.get("provisional"))
-        return any(_same_target(old, new) for old in of_other_ends)
+            self._lines[new["id"]] = self.count
+            self._by_source[source_of(new)].append(Logged(self.count, place_of(new), "provisional" in new))
 
 
-def _scene(ship: Feature) -> tuple[str, str]:
-    """Its image's name and its day, which tells apart the images that took one name in turn."""
-    return ship["properties"].get("image"), (ship["properties"].get("time") or "")[:10]
-
-
-def _same_target(a: Feature, b: Feature) -> bool:
-    """Whether two sonar contacts of one source lie within half a length of each other, on the same pass."""
-    first, second = a["properties"], b["properties"]
-    reach = SLACK + max(first["length_m"], second["length_m"]) / 2
-    if first["side"] != second["side"] or abs(first["range_m"] - second["range_m"]) > reach:
-        return False
-    if first["time"] and second["time"]:
-        if abs(seconds_of(first["time"]) - seconds_of(second["time"])) > SECONDS_A_METRE * reach:
-            return False
-    elif abs(first["ping"] - second["ping"]) > PINGS_A_METRE * reach:
-        return False
-    if not (a["geometry"] and b["geometry"]):
-        return True
-    apart = geodesy.distance(np.array(a["geometry"]["coordinates"]), np.array(b["geometry"]["coordinates"]))
-    return bool(apart <= reach)
-
-
-def seconds_of(time: str) -> float:
-    """Seconds since 1970, from a contact's `time`."""
-    return datetime.fromisoformat(time.replace("Z", "+00:00")).timestamp()
+def _as_contact(record: Record, provisional: str | None) -> Feature:
+    identity = hashlib.sha256(json.dumps(record).encode()).hexdigest()[:ID_DIGITS]
+    return {"id": identity} | feature(record) | ({"provisional": provisional} if provisional else {})

@@ -15,6 +15,7 @@ from lssdet_edge.errors import InputError
 from lssdet_edge.sonar.pings import Ping
 from lssdet_edge.sonar.readers.ping_protocol import PROFILE, Framer, decode
 from lssdet_edge.stream.addresses import Address, parse_address
+from lssdet_edge.stream.alarms import silent
 from lssdet_edge.stream.health import Health
 
 SCHEME, PORT = "omniscan://", 51200
@@ -73,10 +74,13 @@ class Link:
         self._settings = settings
         self._health = health
         self._deliver = deliver
+        host, port = address
+        self._name = f"the {side} transducer at {f'[{host}]' if ':' in host else host}:{port}"
 
     def run(self, stop: threading.Event) -> None:
         """Keeps it pinging until `stop` is set, and connects again whenever it falls silent."""
         was_connected = False
+        self._expect_a_ping()
         while not stop.is_set():
             try:
                 with socket.create_connection(self._address, SILENCE) as link:
@@ -85,9 +89,12 @@ class Link:
                     was_connected = True
                     self._ping(link, stop)
             except OSError as error:
-                host, port = self._address
-                self._health.warn(f"{host}:{port}", f"no sonar ({error}); trying again")
+                reason = error.strerror or error
+                self._health.alarms.sound(silent(self._side), f"{self._name}: {reason}; trying again")
                 stop.wait(RETRY)
+
+    def _expect_a_ping(self) -> None:
+        self._health.alarms.sound(silent(self._side), f"{self._name}: no ping for {SILENCE:g} s", after=SILENCE)
 
     def _ping(self, link: socket.socket, stop: threading.Event) -> None:
         sonar = Omniscan450()
@@ -114,6 +121,7 @@ class Link:
                     self._health.count("bad_packets")
                     continue
                 heard_at = time.monotonic()
+                self._expect_a_ping()
                 port = profile.echo if self._side == "port" else None
                 starboard = profile.echo if self._side == "starboard" else None
                 self._deliver(Ping(profile.number, port, starboard, clock.utc(profile.seconds)))

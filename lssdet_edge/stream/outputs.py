@@ -2,22 +2,26 @@
 
 from __future__ import annotations
 
-import logging
 from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple
 
 from lssdet_edge.outputs.writers import Record
 from lssdet_edge.sar.detections import Detections
-from lssdet_edge.sonar.contacts import Contact
-from lssdet_edge.sonar.lines import PingStream
 from lssdet_edge.sonar.pings import Ping
-from lssdet_edge.sonar.segmentation import record
-from lssdet_edge.sonar.segmenter import Segmenter
 from lssdet_edge.stream.health import Health
-from lssdet_edge.stream.log import ContactLog
+from lssdet_edge.stream.log import ContactLog, Entry
 from lssdet_edge.stream.plotter import Plotter
-from lssdet_edge.stream.view import View
 
-logger = logging.getLogger(__name__)
+if TYPE_CHECKING:
+    from lssdet_edge.stream.view.view import View
+
+
+class Received(NamedTuple):
+    """A ping, the monotonic time at which it came, and its row in the view's waterfall, or 0 with no view."""
+
+    ping: Ping
+    at: float
+    row: int
 
 
 class Outputs:
@@ -26,64 +30,29 @@ class Outputs:
     def __init__(self, log: ContactLog, health: Health, plotter: Plotter | None, view: View | None):
         self.log = log
         self.health = health
+        self.view = view
         self._plotter = plotter
-        self._view = view
-        self._reported: set[str] = set()  # of the present line's faults
+        health.logged = log.count
         if plotter:
             plotter.add(list(log.latest), log.count, send=False)
 
-    def begin_line(self, segmenter: Segmenter, live: bool) -> PingStream:
-        """Starts a survey line, whose rows the view then shows."""
-        self._reported.clear()
-        if self._view:
-            self._view.begin_line()
-        return segmenter.stream(live=live, on_rows=self._view.add_rows if self._view else None)
-
-    def feed(
-        self, line: PingStream, ping: Ping, source: str, segmenter: Segmenter, arrived: float, replayable: bool = True
-    ) -> bool:
-        """Pushes a ping that `arrived` at that monotonic time, and says whether it closed a window."""
-        windows = line.windows
-        self.sonar(line.push(ping), source, segmenter, replayable=replayable)
-        self.health.count("pings")
-        closed = line.windows > windows
-        if closed:
-            self.health.took(arrived)
-            self.report_faults(line, source)
-        return closed
-
-    def report_faults(self, line: PingStream, source: str) -> None:
-        """Warns once of each fault that the line's pings have shown so far."""
-        remarks = [f"corrected: {fault}" for fault in line.counts.corrected]
-        remarks += [f"no position: {fault}" for fault in line.counts.unplaced]
-        for remark in remarks:
-            if remark not in self._reported:
-                self._reported.add(remark)
-                logger.warning("%s: %s", source, remark)
-
-    def sonar(
-        self,
-        contacts: Sequence[Contact],
-        source: str,
-        segmenter: Segmenter,
-        provisional: str | None = None,
-        replayable: bool = True,
-    ) -> None:
-        """Takes sonar contacts. `provisional` and `replayable` are those of `ContactLog.add`."""
-        if contacts:
-            records = [record(contact, source, segmenter.names[0], segmenter.manifest.terms) for contact in contacts]
-            self._add(records, provisional, replayable)
-            if self._view:
-                self._view.add_contacts(contacts)
+    def receive(self, ping: Ping, source: str, at: float) -> Received:
+        """Shows a ping at once, however long the detector will take to come to it. Any thread may call this."""
+        return Received(ping, at, self.view.waterfall.add(ping, source) if self.view else 0)
 
     def ships(self, found: Detections, source: str) -> None:
-        """Takes the ships of the scene at `path`."""
-        self._add(list(found.records(source)), provisional=None, replayable=True)
-        if self._view:
-            self._view.show_scene(found)
+        """Takes the ships of a scene."""
+        entries = self.add(list(found.records(source)))
+        if self.view:
+            self.view.add_scene(source, found, entries)
 
-    def _add(self, records: Sequence[Record], provisional: str | None, replayable: bool) -> None:
-        fresh = self.log.add(records, provisional, replayable)
+    def add(self, records: Sequence[Record], provisional: str | None = None, replayable: bool = True) -> list[Entry]:
+        """As `ContactLog.add`, and tells the plotter of the new ones."""
+        entries = self.log.add(records, provisional, replayable)
+        fresh = [entry.contact for entry in entries if entry.is_new]
+        self.health.logged = self.log.count
         self.health.count("contacts", len(fresh))
+        self.health.count("already_logged", len(entries) - len(fresh))
         if self._plotter:
             self._plotter.add(fresh, self.log.count)
+        return entries

@@ -13,8 +13,9 @@ from datetime import datetime, timezone
 from lssdet_edge.errors import InputError
 from lssdet_edge.nmea import sentence
 from lssdet_edge.stream.addresses import intercepts, udp_endpoint
+from lssdet_edge.stream.alarms import NO_PLOTTER
+from lssdet_edge.stream.earlier import Feature
 from lssdet_edge.stream.health import Health
-from lssdet_edge.stream.log import Feature
 
 # OpenCPN knows a target by its number alone, whoever sent it. Radars count up to 99 or 999, and from 100,000 on
 # OpenCPN's keys are those of another kind of target.
@@ -102,4 +103,5 @@ class Plotter:
         try:
             self._socket.sendto(text, self._endpoint.address)
         except OSError as error:
-            self._health.warn(self._url, f"cannot be sent to: {error.strerror}")
+            # For as long as it takes a refresh to try again.
+            self._health.alarms.sound(NO_PLOTTER, f"{self._url}: {error.strerror}", seconds=REFRESH + 5)

@@ -10,20 +10,22 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
-from datetime import datetime
 from pathlib import Path
 
 from lssdet_edge.errors import BackendError, InputError, ModelError, OutputError
 from lssdet_edge.files import stamp
-from lssdet_edge.jobs.resume import source_key
+from lssdet_edge.jobs.resume import key_parts, source_key
 from lssdet_edge.jobs.side_by_side import is_small_image, side_by_side
-from lssdet_edge.sar.detections import Detections
+from lssdet_edge.sar.detections import PICTURES, Detections
 from lssdet_edge.sar.detector import Detector
 from lssdet_edge.sonar.pings import Ping
 from lssdet_edge.sonar.readers.base import NoPingsError, Request
 from lssdet_edge.sonar.readers.formats import is_recording, read_pings
 from lssdet_edge.sonar.readers.xtf_packets import HEADER_UNIT
 from lssdet_edge.sonar.segmenter import Segmenter
+from lssdet_edge.stream.alarms import BAD_FILE
+from lssdet_edge.stream.earlier import seconds_of
+from lssdet_edge.stream.line import Line
 from lssdet_edge.stream.outputs import Outputs
 from lssdet_edge.stream.watch import Folder, GrowingFile
 
@@ -32,6 +34,7 @@ log = logging.getLogger(__name__)
 POLL = 0.25
 DRAIN = 5.0  # seconds that a line has to reach its end, once the stream is told to stop
 LONGEST_PAUSE = 5.0  # seconds, in a replay
+ALARM_SECONDS = 60.0  # for a file that cannot be read
 
 
 @dataclass(frozen=True)
@@ -65,6 +68,7 @@ class Recorded:
         self._outputs = outputs
         self._health = outputs.health
         self._stop = stop
+        self._told_of_settings = False
 
     def folder(self, path: Path) -> None:
         """A file that cannot be read is counted, and tried again only when it changes."""
@@ -102,12 +106,19 @@ class Recorded:
         except (OutputError, BackendError, ModelError):
             raise
         except Exception as error:  # whatever one file does, it must not stop every run that follows
-            log.warning("skipped %s", error if isinstance(error, InputError) else f"{file}: {error!r}")
-            self._health.count("bad_files")
+            self._skip(file, name, str(error) if isinstance(error, InputError) else repr(error))
             if not isinstance(error, InputError):
                 return False
             self._outputs.log.mark_done(name, self._key(mark))
         return True
+
+    def _skip(self, file: Path, name: str, error: str) -> None:
+        problem = error.removeprefix(f"{file}: ")
+        log.warning("skipped %s: %s", file, problem)
+        self._health.count("bad_files")
+        self._health.alarms.sound(BAD_FILE, f"{name}: {problem}", seconds=ALARM_SECONDS)
+        if self._outputs.view:
+            self._outputs.view.add_failure(name, problem)
 
     def file(self, path: Path) -> None:
         """A recording is followed as it grows. One that grows after a pause that passed for its end is read again."""
@@ -132,13 +143,14 @@ class Recorded:
         return source_key(self._reading.settings, mark)
 
     def _is_done(self, name: str, mark: str) -> bool:
-        return self._outputs.log.is_done(name, self._key(mark))
+        return self._outputs.log.done_key(name) == self._key(mark)
 
     def _search(self, path: Path) -> Detections:
-        return self._detector()(path, self._reading.unit)
+        return self._detector()(path, self._reading.unit, pictures=PICTURES if self._outputs.view else ())
 
     def _read(self, path: Path, name: str, mark: str, patience: float, search: Callable[[], Detections]) -> None:
         self._health.state = "running"
+        self._begin(name, mark)
         if not is_recording(path):
             started = time.monotonic()
             self._outputs.ships(search(), name)
@@ -151,13 +163,25 @@ class Recorded:
         self._health.count("files")
         self._outputs.log.mark_done(name, self._key(mark))
 
+    def _begin(self, name: str, mark: str) -> None:
+        """Tells the log that a file is about to be read, and the user what comes of reading it again."""
+        key = self._outputs.log.done_key(name)
+        settings, last_mark = key_parts(key) if key else (self._reading.settings, mark)
+        if self._outputs.log.begin(name, has_changed=last_mark != mark):
+            log.warning("%s: has changed and has no time, so its targets may be logged again as new ones", name)
+        if settings != self._reading.settings and not self._told_of_settings:
+            self._told_of_settings = True
+            log.warning(
+                "the model or the options have changed, so the files that were done are searched again, and only "
+                "targets that the log lacks are added; for a list of this run's alone, name a new log"
+            )
+
     def _line(self, path: Path, name: str, patience: float) -> str | None:
         """The file's stamp, if it was read to its end. Reading always from its start gives the same ids."""
-        segmenter = self._segmenter()
         give_up = math.inf  # the time at which a stream that was told to stop leaves the line
         skipped = 0
-        line = self._outputs.begin_line(segmenter, live=False)
-        counts = line.counts
+        line = Line(self._outputs, self._segmenter(), name, live=False, paced=self._reading.replay or patience > 0)
+        counts = line.stream.counts
         opened: dict[Path, GrowingFile] = {}
 
         def follow(file: Path) -> GrowingFile:
@@ -173,12 +197,13 @@ class Recorded:
                     return None
             self._health.count("bad_packets", counts.skipped - skipped)
             skipped = counts.skipped
-            self._outputs.feed(line, ping, name, segmenter, time.monotonic())
+            line.push(self._outputs.receive(ping, name, time.monotonic()))
         self._health.count("bad_packets", counts.skipped - skipped)
         ended = time.monotonic()
-        self._outputs.sonar(line.finish(), name, segmenter, provisional=f"after {counts.used} pings")
+        line.finish(provisional=f"after {counts.used} pings")
         self._health.took(ended)
-        self._outputs.report_faults(line, name)
+        if self._outputs.view:
+            self._outputs.view.add_recording(name, counts.summary(), line.contacts)
         mark = stamp(path)
         return mark if all(file.stat().st_size == read.size for file, read in opened.items()) else ""
 
@@ -186,7 +211,7 @@ class Recorded:
         """At the recorded pace, from the last contact that the log has of this file."""
         logged = (each["properties"] for each in self._outputs.log.latest)
         times = [each["time"] for each in logged if each.get("source") == name and each["time"]]
-        resume = datetime.fromisoformat(max(times).replace("Z", "+00:00")).timestamp() if times else -math.inf
+        resume = seconds_of(max(times)) if times else -math.inf
         due = time.monotonic()
         last = math.nan
         for ping in pings:

@@ -1,19 +1,24 @@
+import http.client
 import json
+import socket
 import subprocess
 import sys
+import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
 
 import numpy as np
 import pytest
 
+from lssdet_edge.cli import parser, streaming
 from lssdet_edge.geodesy import distance
 from lssdet_edge.sonar import synthetic
 from lssdet_edge.sonar.pings import PingCounts
 from lssdet_edge.sonar.readers.xtf import read_xtf
 from lssdet_edge.sonar.synthetic_xtf import recording
-from tests.stream.simulator import Simulator
+from tests.stream.simulator import Simulator, free_port
 
 
 @pytest.fixture(autouse=True)
@@ -62,6 +67,53 @@ def start():
     for process in processes:
         process.kill()
         process.wait()
+
+
+class Viewed:
+    """`lssdet stream --view` in a thread, which starts sooner than a process."""
+
+    def __init__(self, arguments, port):
+        self.port = port or free_port(socket.SOCK_STREAM)
+        self.url = f"http://127.0.0.1:{self.port}/"
+        words = ["stream", "--log", "log", "--view", self.port, "--threads", 1, *arguments]
+        self._stop = threading.Event()
+        options = parser("stream").parse_args(list(map(str, words)))
+        self._running = ThreadPoolExecutor(1).submit(streaming.stream, options, self._stop)
+        until(self._answers)
+
+    def _answers(self):
+        assert not self._running.done(), self._running.result()
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", self.port)) == 0
+
+    def request(self, path, **headers):
+        with closing(http.client.HTTPConnection("127.0.0.1", self.port)) as link:
+            link.request("GET", f"/{path}", headers=headers)
+            response = link.getresponse()
+            return response.status, response.read()
+
+    def get(self, path):
+        return json.loads(self.request(path)[1])
+
+    def health(self):
+        return self.get("health")
+
+    def stop(self):
+        self._stop.set()
+        self._running.result(60)
+
+
+@pytest.fixture
+def viewed():
+    streams = []
+
+    def run(*arguments, port=None):
+        streams.append(Viewed(arguments, port))
+        return streams[-1]
+
+    yield run
+    for stream in streams:
+        stream.stop()
 
 
 def logged(path="log"):

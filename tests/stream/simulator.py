@@ -1,10 +1,11 @@
 """An Omniscan pair and a GPS on loopback, which replay pings. The maker's library packs them, and pynmea2 the fixes."""
 
+import itertools
 import math
 import socket
 import threading
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 
 import numpy as np
 import pynmea2
@@ -45,7 +46,8 @@ class Simulator:
         self._servers = [socket.create_server(("127.0.0.1", 0)) for _ in range(2)]
         self._gps, self._nav_port, self._origin = socket.socket(type=socket.SOCK_DGRAM), free_port(), None
         self.links, self.commands = [], []
-        self.source = "omniscan://" + ",".join(f"127.0.0.1:{each.getsockname()[1]}" for each in self._servers)
+        self.addresses = [f"127.0.0.1:{each.getsockname()[1]}" for each in self._servers]
+        self.source = "omniscan://" + ",".join(self.addresses)
         self.options = [self.source, "--nav", f"udp://127.0.0.1:{self._nav_port}"]
 
     def accept(self):
@@ -56,6 +58,37 @@ class Simulator:
             self.links.append(link := server.accept()[0])
             link.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
             self.commands.append(self.command(link))
+
+    def keep_accepting(self):
+        """From now on each transducer takes any new link in the place of its old one."""
+
+        def serve(side, server):
+            with suppress(OSError):
+                while True:
+                    link = server.accept()[0]
+                    old, self.links[side] = self.links[side], link
+                    old.close()
+
+        self.accept()
+        for side, server in enumerate(self._servers):
+            threading.Thread(target=serve, args=(side, server), daemon=True).start()
+
+    @contextmanager
+    def playing(self, pings, rate=30.0):
+        """Plays them for as long as the block runs. One that meets a link that was given up is lost."""
+        done = threading.Event()
+
+        def play():
+            for ping in itertools.takewhile(lambda _: not done.is_set(), pings):
+                with suppress(OSError):
+                    self.play([ping], rate)
+
+        (thread := threading.Thread(target=play, daemon=True)).start()
+        try:
+            yield
+        finally:
+            done.set()
+            thread.join()
 
     def command(self, link):
         parser = PingParser()

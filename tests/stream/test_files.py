@@ -222,6 +222,7 @@ def test_a_log_has_one_writer(start, lssdet, line):
         (["omniscan://127.0.0.1,127.0.0.1", "--model", "lssdet"], "the source is a sonar"),
         ([".", "--nmea", "127.0.0.1:10110"], "not an address such as udp://"),
         ([".", "--nav", "udp://127.0.0.1:10110"], "for a live sonar"),
+        ([".", "--sound-speed", "1450"], "for a live sonar"),
         ([".", "--log", "a", "--health", "a"], "would be overwritten"),
         ([".", "--model", "nope"], "neither a shipped model"),
     ],
@@ -239,7 +240,8 @@ def test_a_log_of_format_1_opens_and_knows_its_contacts():
     Path("log").write_text(json.dumps(stored) + "\n")
     Path("log.done").write_text('{"format": 1, "source": "a.xtf", "key": "k"}\n')
     with closing(ContactLog(Path("log"))) as log:
-        assert (log.add([(point["coordinates"], facts)]), log.is_done("a.xtf", "k"), logged()) == ([], True, [stored])
+        (entry,) = log.add([(point["coordinates"], facts)])
+        assert (entry.line, entry.is_new, log.done_key("a.xtf"), logged()) == (1, False, "k", [stored])
 
 
 def test_ships_that_an_earlier_release_logged_are_not_repeated():
@@ -249,4 +251,46 @@ def test_ships_that_an_earlier_release_logged_are_not_repeated():
     again = old | {"score": 0.9, "box": [11, 10, 40, 21], "length_m": 290.0, "peak_db": 31.0}
     others = [again | {"box": [110, 10, 140, 20]}, again | {"image": "b.tif"}]
     with closing(ContactLog(Path("log"))) as log:
-        assert [each["properties"] for each in log.add([(None, facts) for facts in (again, *others)])] == others
+        for facts in (again, *others):
+            log.begin(facts["image"])
+            log.add([(None, facts)])
+    assert [each["properties"] for each in logged()] == [old, *others]
+
+
+def test_other_weights_or_options_add_only_what_the_log_lacks(lssdet, line, caplog):
+    ships = len(write_scene(Path("in/a.png")))
+    shutil.copy(line, "in")
+    lssdet("stream", "in", *ONCE)
+    before = logged()
+    lssdet("stream", "in", *ONCE, "--model", "lssdet", "--min-length", "0", "--precision", "fp32", "--health", "health")
+    assert logged() == before
+    assert (health()["files"], health()["already_logged"] > ships) == (2, True)
+    assert caplog.text.count("only targets that the log lacks are added") == 1
+
+
+@pytest.mark.parametrize(
+    ("first_time", "second_time", "has_changed", "is_new"),
+    [
+        (None, None, False, False),
+        (None, None, True, True),  # perhaps another scene of the same anchorage under the same name
+        ("2024-03-01T05:50:12Z", "2024-03-01T05:50:13Z", True, False),
+        ("2024-03-01T05:50:12Z", "2024-03-01T17:20:00Z", True, True),
+        ("2024-03-01T05:50:12Z", None, True, True),
+    ],
+)
+def test_a_ship_in_the_same_place_is_new_only_in_another_scene(first_time, second_time, has_changed, is_new):
+    ship = {"image": "latest.tif", "class": "ship", "score": 0.8, "box": [10, 10, 13, 13], "time": first_time}
+    again = ship | {"score": 0.9, "box": [11, 11, 14, 14], "time": second_time}
+    with closing(ContactLog(Path("log"))) as log:
+        log.add([(None, ship)])
+        log.begin("latest.tif", has_changed)
+        assert log.add([(None, again)])[0].is_new == is_new
+
+
+def test_a_neighbour_that_a_kill_kept_out_of_the_log_is_not_taken_for_a_repeat():
+    ship = {"image": "a.tif", "class": "ship", "score": 0.8, "box": [10, 10, 50, 50], "time": None}
+    alongside = ship | {"box": [15, 10, 55, 50]}
+    with closing(ContactLog(Path("log"))) as log:
+        log.add([(None, ship)])
+        log.begin("a.tif")
+        assert [entry.is_new for entry in log.add([(None, alongside), (None, ship)])] == [True, False]

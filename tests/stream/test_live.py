@@ -120,6 +120,15 @@ def test_ranges_are_at_the_sound_speed_whether_or_not_the_sonar_obeys(reported, 
     assert ping_protocol.decode(message, wanted).echo.far == pytest.approx(far)
 
 
+def test_the_sound_speed_is_sent_to_the_sonar_and_sets_the_ranges(viewed, sonar, pings):
+    stream = viewed(*sonar.options, "--sound-speed", 1545)
+    sonar.accept()
+    assert [each.speed_of_sound for each in sonar.commands] == [1_545_000] * 2
+    sonar.play(pings[:3])  # which still say 1500 m/s
+    until(lambda: stream.health()["pings"] == 3)
+    assert stream.get("pings/0")["reaches"] == pytest.approx([pings[0].far * 1545 / 1500] * 3, abs=0.01)
+
+
 def test_the_sonar_stops_pinging_when_the_stream_fails(lssdet, sonar, pings, monkeypatch):
     def full_disk(*_):
         raise OutputError("log.pings: cannot be written")
@@ -135,7 +144,7 @@ def test_the_sonar_stops_pinging_when_the_stream_fails(lssdet, sonar, pings, mon
 def test_ctrl_c_while_no_sonar_answers_exits_cleanly(start, sonar):
     sonar.close()
     process = start(*sonar.options)
-    until(lambda: health().get("state") == "waiting for pings")
+    until(lambda: health().get("state") == "waiting for pings" and len(health()["alarms"]) >= 2)
     process.send_signal(signal.SIGINT)
-    assert "no sonar" in process.communicate(timeout=60)[1]
+    assert f"no port pings: the port transducer at {sonar.addresses[0]}" in process.communicate(timeout=60)[1]
     assert process.returncode == 0

@@ -1,9 +1,9 @@
 """The plotter, the live view and `lssdet doctor`."""
 
-import http.client
 import json
 import shutil
 import socket
+import sys
 from contextlib import closing, nullcontext
 from pathlib import Path
 
@@ -14,9 +14,10 @@ import pytest
 from lssdet_edge import LssDetError
 from lssdet_edge.backends import OpenVino
 from lssdet_edge.bundle import SHIPPED
+from lssdet_edge.cli import status
 from lssdet_edge.stream import plotter
-from tests.samples import write_scene
-from tests.stream.conftest import health, logged, stop, until
+from lssdet_edge.stream.health import Health, status_line
+from tests.stream.conftest import logged
 
 
 def position(target):
@@ -106,56 +107,30 @@ def test_any_position_and_name_make_a_legal_sentence(seed):
     np.testing.assert_allclose(position(target), place, atol=1e-6, rtol=0)
 
 
-YELLOW = """() => {
-    const picture = document.querySelector("img");
-    const canvas = new OffscreenCanvas(picture.naturalWidth, picture.naturalHeight);
-    const pen = canvas.getContext("2d");
-    pen.drawImage(picture, 0, 0);
-    const { data } = pen.getImageData(0, 0, canvas.width, canvas.height);
-    return data.filter((red, at) => at % 4 == 0 && red > data[at + 2] + 100).length;
-}"""
-
-
-def test_the_live_view_in_a_browser(start, line, expected, page):
-    Path("in").mkdir()
-    process = start("in", "--settle", "0.2", "--view", "0")
-    url = process.stderr.readline().split()[-1]
-    assert url.startswith("http://127.0.0.1:")
-    page.goto(url)
-    shutil.copy(line, "in")
-    page.locator("tbody tr").nth(len(expected) - 1).wait_for()
-    until(lambda: page.evaluate("document.querySelector('img').naturalHeight") > 1000)
-    assert page.evaluate(YELLOW) > 100 * len(expected)
-    assert f"{logged()[-1]['geometry']['coordinates'][1]:.6f}" in page.locator("tbody tr").first.text_content()
-
-    write_scene(Path("in/<b onclick=alert(1)>.png"))
-    page.get_by_text("<b onclick=alert(1)>.png").first.wait_for()
-    until(lambda: page.evaluate("document.querySelector('img').naturalHeight") == 300)
-    assert page.problems == []
-    stop(process)
-    page.get_by_text("does not answer").wait_for()
-
-
-def test_the_view_answers_only_to_this_computers_names(start):
-    Path("in").mkdir()
-    process = start("in", "--view", "0")
-    port = int(process.stderr.readline().strip("/\n").rpartition(":")[2])
-    until(health)
-    for host, path, status in [
-        ("localhost", "/health", 200),
-        ("other.example", "/state", 403),
-        ("127.0.0.1", "/../log", 404),
+def test_the_view_answers_only_to_this_computers_names(viewed):
+    stream = viewed(".")
+    for host, path, code in [
+        ("localhost", "health", 200),
+        ("other.example", "state", 403),
+        ("127.0.0.1", "../log", 404),
     ]:
-        link = http.client.HTTPConnection("127.0.0.1", port)
-        link.request("GET", path, headers={"Host": f"{host}:{port}"})
-        assert link.getresponse().status == status
-        link.close()
-    stop(process)
+        assert stream.request(path, Host=f"{host}:{stream.port}")[0] == code
+
+
+def test_an_alarm_stays_in_sight_on_a_narrow_terminal(capsys, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "40")
+    monkeypatch.delenv("NO_COLOR", raising=False)
+    monkeypatch.setattr(status, "ON_TERMINAL", 0)
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    health = Health()
+    health.alarms.sound("no port pings", "")
+    status.StatusLine(keep_start=True).show(status_line(health.report()), is_alarm=True)
+    assert f"{status.WHITE_ON_RED}ALARM: NO PORT PINGS; starting: 0 conta{status.PLAIN}" in capsys.readouterr().err
 
 
 def test_doctor_lists_each_back_end_and_its_golden_result(lssdet):
-    status, out, _ = lssdet("doctor", "sonar-small")
-    assert (status, out.count("passes") >= 4, "All is well" in out) == (0, True, True)
+    code, out, _ = lssdet("doctor", "sonar-small")
+    assert (code, out.count("passes") >= 4, "All is well" in out) == (0, True, True)
     assert all(name in out for name in ("openvino int8", "onnxruntime fp32", "cuda", "tensorrt", "numpy"))
 
 
@@ -166,9 +141,9 @@ def test_doctor_names_a_wrong_back_end_and_bad_bundles(lssdet, monkeypatch):
         shutil.copytree(SHIPPED / "sonar-small", name)
     Path("cut/weights.safetensors").write_text("x")
     Path("newer/manifest.json").write_text('{"format": 99}')
-    status, out, _ = lssdet("doctor", "sonar-small", "cut", "newer", "--json")
+    code, out, _ = lssdet("doctor", "sonar-small", "cut", "newer", "--json")
     models = json.loads(out)["models"]
-    assert status == 1
+    assert code == 1
     assert models["sonar-small"]["golden"]["openvino fp32"].startswith("fails the golden tile")
     assert models["sonar-small"]["golden"]["onnxruntime fp32"] == "passes"
     assert "cut/weights.safetensors: damaged" in models["cut"]["refused"]

@@ -1,0 +1,99 @@
+/* How a contact is listed, marked and described. A contact is a line of the log, whose number is its `id`. */
+
+const KINDS = {
+  target: { label: "Contact", colour: "#ffc800" },
+  structure: { label: "In the water column", colour: "#ff7de9", dashed: true },
+};
+
+const CONTACT_COLUMNS = [
+  { key: "line", title: "No.", width: 4, numeric: true, text: contact => contact.line, descending: true },
+  { key: "class", title: "Class", width: 11, text: contact => contact.properties.class },
+  { key: "where", title: "Where", width: 21, text: whereIs },
+  { key: "size", title: "Size, m", width: 9, text: sizeOf, value: contact => contact.properties.length_m, descending: true },
+  { key: "score", title: "Score", width: 5, text: contact => contact.properties.score.toFixed(2), descending: true },
+  { key: "time", title: "UTC", width: 7, text: shortTime, value: contact => contact.properties.time, descending: true },
+];
+
+function isSonar(contact) {
+  return "ping" in contact.properties;
+}
+
+function positionOf(contact) {
+  return contact.geometry?.coordinates;
+}
+
+function whereIs(contact) {
+  const { range_m, side, image } = contact.properties;
+  if (!isSonar(contact)) return image;
+  return `${range_m.toFixed(0)} m ${side}${positionOf(contact) ? "" : ", no position"}`;
+}
+
+function sizeOf(contact) {
+  const sides = [contact.properties.length_m, contact.properties.width_m].filter(Boolean);
+  return sides.map(metres => metres.toFixed(isSonar(contact) ? 1 : 0)).join(" × ");
+}
+
+function shortTime(contact) {
+  return contact.properties.time?.slice(11, 19) ?? "";
+}
+
+/** A Viewer's mark for a contact, from its outline in that viewer. */
+function markAround(contact, outline) {
+  const [xs, ys] = [0, 1].map(axis => outline.map(point => point[axis]));
+  const [left, top, right, bottom] = [Math.min(...xs), Math.min(...ys), Math.max(...xs), Math.max(...ys)];
+  const kind = contact.properties.class === "water column" ? "structure" : "target";
+  const radius = Math.max(right - left, bottom - top) / 2;
+  return { id: contact.id, label: contact.line, kind, x: (left + right) / 2, y: (top + bottom) / 2, radius, outline };
+}
+
+/** What a DetailPanel shows of it. `vessel` is the stream's, and may be null. */
+function describeContact(contact, vessel) {
+  const facts = contact.properties;
+  const position = positionOf(contact);
+  const withUnit = (value, unit) => (value || value === 0 ? `${value} ${unit}` : null);
+  return {
+    title: `No. ${contact.line}: ${facts.class}`,
+    picture: contact.hasPicture ? `contact-picture/${contact.line}?${contact.serial}` : null,
+    facts: [
+      [vessel?.isFresh ? "From here" : "From last fix", isSonar(contact) && position && vessel ? wayTo(position, vessel) : null],
+      ["Position", formatPosition(position, 6) || "none"],
+      ["In minutes", position && inMinutes(position)],
+      ["Size", withUnit(sizeOf(contact), "m")],
+      ["Height", withUnit(facts.height_m?.toFixed(1), "m")],
+      ["Long axis", formatBearing(facts.bearing)],
+      ["Passed", isSonar(contact) ? `${facts.range_m.toFixed(1)} m to ${facts.side}` : null],
+      ["Time", withUnit(formatTime(facts.time), "UTC")],
+      ["Score", facts.score.toFixed(2)],
+      ["Id", facts.id],
+      ["Source", facts.source ?? facts.image],
+    ],
+  };
+}
+
+/** The range and the true bearing along a great circle and, with a heading, how far that is off the bow. */
+function wayTo([lon, lat], vessel) {
+  const EARTH_RADIUS = 6371009; // m
+  const { sin, cos, atan2, hypot, PI } = Math;
+  const [from, to, across] = [vessel.lat, lat, lon - vessel.lon].map(degrees => (degrees * PI) / 180);
+  const east = cos(to) * sin(across);
+  const north = cos(from) * sin(to) - sin(from) * cos(to) * cos(across);
+  const metres = EARTH_RADIUS * atan2(hypot(east, north), sin(from) * sin(to) + cos(from) * cos(to) * cos(across));
+  const bearing = (atan2(east, north) * 180) / PI;
+  const range = metres < 1852 ? `${metres.toFixed(0)} m` : `${(metres / 1852).toFixed(2)} NM`;
+  const way = `${range} at ${formatBearing(bearing)} true`;
+  if (vessel.heading == null || !vessel.isFresh) return way;
+  const turn = ((((bearing - vessel.heading) % 360) + 540) % 360) - 180;
+  return `${way}, ${Math.abs(turn).toFixed(0)}° to ${turn < 0 ? "port" : "starboard"} of the bow`;
+}
+
+/** Degrees and minutes, as a chart plotter takes them. */
+function inMinutes([lon, lat]) {
+  function angle(degrees, digits, [positive, negative]) {
+    const steps = Math.round(Math.abs(degrees) * 600000); // rounded first, so that no 60 minutes appear
+    const whole = String(Math.floor(steps / 600000)).padStart(digits, "0");
+    const minutes = ((steps % 600000) / 10000).toFixed(4).padStart(7, "0");
+    return `${whole}°${minutes}′${degrees < 0 ? negative : positive}`;
+  }
+  return `${angle(lat, 2, "NS")} ${angle(lon, 3, "EW")}`;
+}
+

@@ -1,0 +1,192 @@
+/* The live page. It follows the newest pings, scene and contact, until the reader picks something or moves the picture. */
+
+const byId = id => document.getElementById(id);
+
+const contacts = []; // in the log's order
+const files = new Map(); // by serial
+let vessel = null;
+let shownContact = null; // its id, while the detail panel has a contact
+let isPicked = false; // whether the reader chose what the detail panel has
+let isSceneNewest = false; // whether a scene has come since the last ping
+let alarmNames = [];
+
+const waterfall = new Waterfall(byId("waterfall"), { kinds: KINDS, onPick: pickContact });
+const scene = new SceneViewer(byId("scene"), { kinds: KINDS, onPick: pickContact });
+const detail = new DetailPanel(byId("detail"), { hint: "The newest contact will show here, or any that you pick." });
+const contactList = new ContactList(byId("contacts"), {
+  label: "Contacts",
+  columns: CONTACT_COLUMNS,
+  sort: { key: "line", descending: true },
+  onSelect: contact => pickContact(contact.id),
+});
+const fileList = new ContactList(byId("files"), {
+  label: "Files",
+  columns: FILE_COLUMNS,
+  sort: { key: "read", descending: true },
+  rowClass: file => (file.failed ? "failed" : ""),
+  onSelect: pickFile,
+});
+
+function isFollowing() {
+  return !isPicked && (byId("scene").hidden ? waterfall : scene).atHome;
+}
+
+/** Shows that file's scene, or the waterfall for none. */
+function stage(file) {
+  byId("scene").hidden = !file;
+  byId("waterfall").hidden = Boolean(file);
+  if (file) scene.show(file, contacts);
+  else waterfall.update({});
+  caption();
+}
+
+function caption() {
+  const name = byId("scene").hidden ? waterfall.layout?.source : scene.file.name;
+  const isLookingBack = byId("scene").hidden && !waterfall.atHome;
+  if (name) setText(byId("showing"), isLookingBack ? "Earlier pings" : name);
+  byId("back").hidden = isFollowing();
+}
+
+function showContact(id) {
+  shownContact = id;
+  if (id) detail.show(describeContact(contacts[id - 1], vessel));
+  waterfall.select(id);
+  scene.select(id);
+}
+
+function pickContact(id) {
+  isPicked = true;
+  const { mark } = contacts[id - 1];
+  showContact(id);
+  contactList.select(id);
+  if (mark) stage(files.get(mark.file));
+  (mark?.file ? scene : waterfall).reveal(id);
+  caption();
+}
+
+function pickFile(file) {
+  isPicked = true;
+  showContact(null);
+  detail.show(describeFile(file));
+  if (file.shape) stage(file);
+  if (file.row > waterfall.layout.first) {
+    stage(null);
+    waterfall.showRow(file.row);
+  }
+  caption();
+}
+
+function showLatest() {
+  stage(isSceneNewest ? [...files.values()].findLast(file => file.shape) : null);
+  const newest = contacts.at(-1);
+  const isOfOtherScene = isSceneNewest && newest?.mark?.file !== scene.file.serial;
+  showContact(isOfOtherScene ? null : newest?.id);
+  if (isOfOtherScene) detail.show(describeFile(scene.file));
+  else if (!newest) detail.clear();
+}
+
+function backToLatest() {
+  isPicked = false;
+  contactList.select(null);
+  fileList.select(null);
+  waterfall.fit();
+  scene.fit();
+  showLatest();
+}
+
+function showList(name) {
+  for (const each of ["contacts", "files"]) {
+    byId(each).hidden = each !== name;
+    byId(`${each}-tab`).ariaPressed = each === name;
+  }
+}
+
+function onFiles(more) {
+  for (const file of more) {
+    files.set(file.serial, { id: file.serial, ...file });
+    if (!file.failed) isSceneNewest = Boolean(file.shape);
+  }
+  // A failure is no longer listed once that file has been read again.
+  const lastReading = new Map([...files.values()].map(file => [file.name, file]));
+  const listed = [...files.values()].filter(file => !file.failed || lastReading.get(file.name) === file);
+  const failures = listed.filter(file => file.failed).length;
+  fileList.setItems(listed);
+  setText(byId("files-tab"), `${listed.length} ${listed.length === 1 ? "file" : "files"}${failures ? `, ${failures} failed` : ""}`);
+  byId("files-tab").classList.toggle("failed", failures > 0);
+  byId("tabs").hidden = false;
+  if (isFollowing()) showLatest();
+}
+
+function onContacts(more) {
+  const before = contacts.length;
+  for (const contact of more) contacts[contact.line - 1] = { ...contact, id: contact.line };
+  contactList.setItems(contacts.filter(Boolean));
+  waterfall.markContacts(contacts);
+  if (scene.file) scene.show(scene.file, contacts);
+  if (isFollowing()) showLatest();
+  if (contacts.length > before) beep(880, 0.15);
+}
+
+async function onState(state) {
+  const hasNewPings = state.waterfall.end > (waterfall.layout?.end ?? Infinity);
+  await waterfall.grow(state.waterfall);
+  if (hasNewPings && isSceneNewest && state.state === "running") {
+    isSceneNewest = false;
+    if (isFollowing()) showLatest();
+  }
+  vessel = state.vessel;
+  if (shownContact) detail.show(describeContact(contacts[shownContact - 1], vessel));
+  showStatus(state.state, state.alarms);
+  setText(byId("figures"), state.figures.join(" · "));
+  setText(byId("vessel"), describeVessel());
+  caption();
+}
+
+function onSilence() {
+  vessel = vessel && { ...vessel, isFresh: false };
+  if (shownContact) showContact(shownContact);
+  showStatus("no answer", [{ name: "no answer", detail: "The stream does not answer. What is shown is old." }]);
+  setText(byId("vessel"), describeVessel());
+}
+
+function describeVessel() {
+  if (!vessel) return "";
+  const position = inMinutes([vessel.lon, vessel.lat]);
+  if (vessel.isFresh) return vessel.heading == null ? position : `${position}, heading ${formatBearing(vessel.heading)}`;
+  const when = vessel.time == null ? "" : ` at ${new Date(1000 * vessel.time).toISOString().slice(11, 19)} UTC`;
+  return `Last fix${when}: ${position}`;
+}
+
+function showStatus(state, alarms) {
+  const names = alarms.map(alarm => alarm.name);
+  if (names.join() !== alarmNames.join()) {
+    if (names.some(name => !alarmNames.includes(name))) beep(440, 1);
+    alarmNames = names;
+    // A screen reader speaks the names. It would never finish with details that change every second.
+    const item = name => element("li", {}, element("strong", {}, name), element("span", { "aria-live": "off" }));
+    byId("alarms").replaceChildren(...names.map(item));
+  }
+  alarms.forEach((alarm, at) => setText(byId("alarms").children[at].lastChild, alarm.detail));
+  setText(byId("state"), names.length ? `Alarm (${state})` : state);
+  document.body.classList.toggle("alarmed", names.length > 0);
+  document.title = names.length ? `ALARM: ${names.join(", ")}` : "lssdet stream";
+}
+
+let speaker = null;
+
+function beep(hertz, seconds) {
+  if (!byId("sound").checked) return;
+  speaker ??= new AudioContext();
+  const tone = new OscillatorNode(speaker, { frequency: hertz });
+  tone.connect(new GainNode(speaker, { gain: 0.3 })).connect(speaker.destination);
+  tone.start();
+  tone.stop(speaker.currentTime + seconds);
+}
+
+byId("sound").onchange = () => beep(880, 0.15);
+byId("back").onclick = backToLatest;
+waterfall.homeButton.addEventListener("click", backToLatest);
+byId("contacts-tab").onclick = () => showList("contacts");
+byId("files-tab").onclick = () => showList("files");
+document.addEventListener("keydown", event => event.key === "Escape" && backToLatest());
+watchStream({ nextRow: () => waterfall.nextRow, onFiles, onContacts, onState, onSilence });

@@ -1,0 +1,40 @@
+/* One SAR scene at a time as a Viewer, and how the files that the stream has read are listed and described.
+ *
+ *   const scene = new SceneViewer(container, { kinds, onPick });
+ *   scene.show(file, contacts)    shows a file that has a `shape`, with those of the contacts that are in it
+ *   scene.file                    the one that it shows
+ */
+
+class SceneViewer extends Viewer {
+  file = null;
+
+  constructor(container, { kinds, onPick }) {
+    super(container, { label: "The scene, with its ships marked", kinds, onPick });
+  }
+
+  show(file, contacts) {
+    if (file !== this.file) {
+      this.file = file;
+      const [height, width] = file.shape;
+      const box = [0, 0, width, height];
+      this.update({ bounds: box, pictures: [{ image: `scene-picture/${file.serial}`, box }] });
+      this.fit();
+    }
+    const ships = contacts.filter(contact => contact.mark?.file === file.serial);
+    const corners = ([x1, y1, x2, y2]) => [[x1, y1], [x2, y1], [x2, y2], [x1, y2]];
+    this.update({ marks: ships.map(ship => markAround(ship, corners(ship.properties.box))) });
+  }
+}
+
+const FILE_COLUMNS = [
+  { key: "name", title: "File", width: 30, text: file => file.name },
+  { key: "outcome", title: "Outcome", width: 30, text: file => (file.failed ? `Failed: ${file.account}` : `${file.contacts} found`) },
+  { key: "read", title: "Read, UTC", width: 8, text: file => file.time.slice(11, 19), value: file => file.serial, descending: true },
+];
+
+function describeFile(file) {
+  const size = file.shape && `${file.shape[1]} × ${file.shape[0]} px`;
+  const facts = [[file.failed ? "Failed" : "Outcome", file.account], ["Size", size], ["Read", `${formatTime(file.time)} UTC`]];
+  return { title: file.name, facts };
+}
+
