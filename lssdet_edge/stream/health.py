@@ -119,7 +119,7 @@ def main_figures(report: dict[str, Any]) -> list[str]:
     figures = [_counted(report["logged"], "contact")]
     if report["already_logged"]:
         figures.append(f"{report['already_logged']} found again")
-    if report["files"] or not report["pings"]:
+    if report["files"]:
         figures.append(_counted(report["files"], "file"))
     if report["pings"]:
         figures.append(f"{report['pings_per_second']:g} pings/s")

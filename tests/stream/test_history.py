@@ -138,6 +138,16 @@ def test_memory_stays_flat_and_the_oldest_pings_make_room(monkeypatch):
     assert Path("log.view").stat().st_size < 1.5 * 2**19
 
 
+def test_a_restart_keeps_the_pictures_and_takes_in_what_was_logged_with_no_view():
+    with outputs_with_a_view() as outputs:
+        feed(outputs, generated())
+    with closing(ContactLog(Path("log"))) as log:
+        feed(Outputs(log, Health(), None, None), generated(across=-20))
+    with outputs_with_a_view() as outputs:
+        assert [each["hasPicture"] for each in outputs.view._history.contacts_after(0)] == [True, False]
+        assert outputs.view.waterfall.end == lines.PINGS
+
+
 def test_a_damaged_history_starts_afresh_with_the_logs_contacts(caplog):
     with outputs_with_a_view() as outputs:
         feed(outputs, generated())

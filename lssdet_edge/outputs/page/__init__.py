@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from importlib import resources
 
 SHARED_STYLES = ("page.css",)
-SHARED_SCRIPTS = ("elements.js", "gestures.js", "marks.js", "viewer.js", "list.js", "detail.js")
+SHARED_SCRIPTS = ("elements.js", "frames.js", "gestures.js", "marks.js", "viewer.js", "list.js", "detail.js")
 
 
 def assemble(package: str, template: str, styles: Sequence[str] = (), scripts: Sequence[str] = ()) -> str:

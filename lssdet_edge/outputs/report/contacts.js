@@ -37,21 +37,13 @@ function identityOf(facts) {
   return facts.dark ? "Dark" : facts.name || mmsiOf(facts);
 }
 
-/** 48.44573 is "48° 26.7438′ N", as charts and plotters have it. */
-function inMinutes(degrees, hemispheres) {
-  const minutes = Math.round(Math.abs(degrees) * 60e4) / 1e4;
-  const text = `${Math.floor(minutes / 60)}° ${(minutes % 60).toFixed(4).padStart(7, "0")}′`;
-  return `${text} ${hemispheres[degrees < 0 ? 1 : 0]}`.replaceAll(" ", "\u00a0");
-}
-
 /** [name, text] pairs. What is not known has no text. */
 function factsOf({ facts, position, file }) {
   const width = facts.width_m == null ? "" : ` × ${metres(facts.width_m, "")}`;
   const size = facts.length_m == null ? "" : `${metres(facts.length_m, "")}${width} m`;
-  const [longitude, latitude] = position ?? [];
   const place = [["Position", formatPosition(position, DECIMALS)]];
   const own = IS_SONAR ? [
-    ["Deg, min", position && `${inMinutes(latitude, "NS")}, ${inMinutes(longitude, "EW")}`],
+    ["Deg, min", formatMinutes(position)],
     ["Grid", facts.easting != null && `${metres(facts.easting, " E")}, ${metres(facts.northing, " N")} (${facts.crs})`],
     ["Size", size],
     ["Height", metres(facts.height_m) || (facts.side && "not measured")],

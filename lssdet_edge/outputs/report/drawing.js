@@ -16,24 +16,6 @@ function kindOf({ verdict, facts }) {
   return facts.dark && verdict !== "rejected" ? "dark" : verdict ?? "found";
 }
 
-const cornersOf = ([left, top, right, bottom]) => [[left, top], [right, top], [right, bottom], [left, bottom]];
-
-/** Points of a view, as its frame lays them on the screen. */
-function framed({ matrix: [a, b, c, d] }, points) {
-  return points.map(([x, y]) => [a * x + c * y, b * x + d * y]);
-}
-
-function boundsOf(points) {
-  const [xs, ys] = [points.map(point => point[0]), points.map(point => point[1])];
-  return [Math.min(...xs), Math.min(...ys), Math.max(...xs), Math.max(...ys)];
-}
-
-function markAround(frame, points) {
-  const outline = framed(frame, points);
-  const [left, top, right, bottom] = boundsOf(outline);
-  return { x: (left + right) / 2, y: (top + bottom) / 2, radius: Math.hypot(right - left, bottom - top) / 2, outline };
-}
-
 /** The marks of those contacts that lie in the view, and then of what was dropped there. */
 function marksOf(view, shown) {
   const marks = shown.filter(contact => contact.view === view && contact.outline).map(contact => ({
@@ -57,9 +39,7 @@ function backgroundOf(view) {
     { image: index ? image : basePictures.get(view), box, matrix, minScale: min_scale }
   ));
   return {
-    bounds: boundsOf(framed(frame, cornersOf(view.box))),
-    metresPerUnit: frame.is_in_metres ? 1 : null,
-    north: frame.north,
+    ...layoutOf(frame, view.box),
     pictures,
     paths: view.tracks.map(track => ({ points: framed(frame, track), kind: "track" })),
   };

@@ -37,13 +37,10 @@ function shortTime(contact) {
   return contact.properties.time?.slice(11, 19) ?? "";
 }
 
-/** A Viewer's mark for a contact, from its outline in that viewer. */
-function markAround(contact, outline) {
-  const [xs, ys] = [0, 1].map(axis => outline.map(point => point[axis]));
-  const [left, top, right, bottom] = [Math.min(...xs), Math.min(...ys), Math.max(...xs), Math.max(...ys)];
+/** A Viewer's mark for a contact, from its outline in that frame. */
+function markOf(contact, frame, outline) {
   const kind = contact.properties.class === "water column" ? "structure" : "target";
-  const radius = Math.max(right - left, bottom - top) / 2;
-  return { id: contact.id, label: contact.line, kind, x: (left + right) / 2, y: (top + bottom) / 2, radius, outline };
+  return { ...markAround(frame, outline), id: contact.id, label: contact.line, kind };
 }
 
 /** What a DetailPanel shows of it. `vessel` is the stream's, and may be null. */
@@ -57,10 +54,10 @@ function describeContact(contact, vessel) {
     facts: [
       [vessel?.isFresh ? "From here" : "From last fix", isSonar(contact) && position && vessel ? wayTo(position, vessel) : null],
       ["Position", formatPosition(position, 6) || "none"],
-      ["In minutes", position && inMinutes(position)],
+      ["Deg, min", formatMinutes(position)],
       ["Size", withUnit(sizeOf(contact), "m")],
       ["Height", withUnit(facts.height_m?.toFixed(1), "m")],
-      ["Long axis", formatBearing(facts.bearing)],
+      ["Axis", formatBearing(facts.bearing)],
       ["Passed", isSonar(contact) ? `${facts.range_m.toFixed(1)} m to ${facts.side}` : null],
       ["Time", withUnit(formatTime(facts.time), "UTC")],
       ["Score", facts.score.toFixed(2)],
@@ -84,16 +81,5 @@ function wayTo([lon, lat], vessel) {
   if (vessel.heading == null || !vessel.isFresh) return way;
   const turn = ((((bearing - vessel.heading) % 360) + 540) % 360) - 180;
   return `${way}, ${Math.abs(turn).toFixed(0)}° to ${turn < 0 ? "port" : "starboard"} of the bow`;
-}
-
-/** Degrees and minutes, as a chart plotter takes them. */
-function inMinutes([lon, lat]) {
-  function angle(degrees, digits, [positive, negative]) {
-    const steps = Math.round(Math.abs(degrees) * 600000); // rounded first, so that no 60 minutes appear
-    const whole = String(Math.floor(steps / 600000)).padStart(digits, "0");
-    const minutes = ((steps % 600000) / 10000).toFixed(4).padStart(7, "0");
-    return `${whole}°${minutes}′${degrees < 0 ? negative : positive}`;
-  }
-  return `${angle(lat, 2, "NS")} ${angle(lon, 3, "EW")}`;
 }
 

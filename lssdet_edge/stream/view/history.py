@@ -168,7 +168,8 @@ class History:
         ((self._picture_bytes,),) = self._query("SELECT total(length(jpeg)) FROM pictures")
         lines = enumerate(contacts.contacts(), 1)
         for last, stored in self._query("SELECT line, contact FROM contacts ORDER BY line DESC LIMIT 1"):
-            if next(itertools.islice(lines, last - 1, None), None) != (last, json.loads(stored)):
+            _, logged = next(itertools.islice(lines, last - 1, None), (last, {}))
+            if not json.loads(stored).items() <= logged.items():  # the log's line also has its format
                 return False
         with self._database:
             self._database.executemany(ADD_CONTACT, ((line, json.dumps(each), "null", None) for line, each in lines))

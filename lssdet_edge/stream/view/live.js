@@ -151,7 +151,7 @@ function onSilence() {
 
 function describeVessel() {
   if (!vessel) return "";
-  const position = inMinutes([vessel.lon, vessel.lat]);
+  const position = formatMinutes([vessel.lon, vessel.lat]);
   if (vessel.isFresh) return vessel.heading == null ? position : `${position}, heading ${formatBearing(vessel.heading)}`;
   const when = vessel.time == null ? "" : ` at ${new Date(1000 * vessel.time).toISOString().slice(11, 19)} UTC`;
   return `Last fix${when}: ${position}`;

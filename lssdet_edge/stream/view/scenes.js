@@ -16,13 +16,12 @@ class SceneViewer extends Viewer {
     if (file !== this.file) {
       this.file = file;
       const [height, width] = file.shape;
-      const box = [0, 0, width, height];
-      this.update({ bounds: box, pictures: [{ image: `scene-picture/${file.serial}`, box }] });
+      const picture = { image: `scene-picture/${file.serial}`, box: file.covered, matrix: [...file.frame.matrix, 0, 0] };
+      this.update({ ...layoutOf(file.frame, [0, 0, width, height]), pictures: [picture] });
       this.fit();
     }
     const ships = contacts.filter(contact => contact.mark?.file === file.serial);
-    const corners = ([x1, y1, x2, y2]) => [[x1, y1], [x2, y1], [x2, y2], [x1, y2]];
-    this.update({ marks: ships.map(ship => markAround(ship, corners(ship.properties.box))) });
+    this.update({ marks: ships.map(ship => markOf(ship, file.frame, cornersOf(ship.properties.box))) });
   }
 }
 

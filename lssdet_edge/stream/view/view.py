@@ -10,13 +10,15 @@ import secrets
 import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
+from dataclasses import asdict
 from datetime import datetime, timezone
 
+from lssdet_edge.outputs.drawing import BRIGHTEN
 from lssdet_edge.outputs.overview import LONGEST
 from lssdet_edge.outputs.page import assemble
+from lssdet_edge.outputs.report.content import Frame
 from lssdet_edge.sar.detections import Detections
 from lssdet_edge.sonar.contacts import Contact
-from lssdet_edge.sonar.lettering import BRIGHTEN
 from lssdet_edge.sonar.navigation import Navigation
 from lssdet_edge.stream.health import Health, main_figures
 from lssdet_edge.stream.log import ContactLog, Entry
@@ -65,10 +67,14 @@ class View:
     def add_scene(self, name: str, found: Detections, entries: Sequence[Entry]) -> None:
         """`found` has its overview and its chips."""
         assert found.overview is not None and found.chips is not None
-        picture, _ = found.overview.within(LONGEST)
+        picture, factor = found.overview.within(LONGEST)
         chips = [as_jpeg(chip.point(BRIGHTEN), CHIP_QUALITY) for chip in found.chips]
         ships = [Shown(entry.line, entry.contact, None, chip) for entry, chip in zip(entries, chips, strict=True)]
-        facts = _file(name, found.account(), len(found)) | {"shape": found.shape}
+        facts = _file(name, found.account(), len(found)) | {
+            "shape": found.shape,
+            "covered": (0, 0, picture.width * factor, picture.height * factor),
+            "frame": asdict(found.overview.frame or Frame()),
+        }
         self._history.add_file(facts, as_jpeg(picture.point(BRIGHTEN)), ships)
 
     def add_recording(self, name: str, account: str, contacts: int) -> None:

@@ -49,8 +49,8 @@ class Waterfall extends Viewer {
     if (!this.layout) return;
     const { first, rowHeight } = this.layout;
     const marked = contacts.filter(contact => contact.mark?.ring?.[0][1] >= first).reverse();
-    const outlineOf = contact => contact.mark.ring.map(([x, row]) => [x, -row * rowHeight]);
-    this.update({ marks: marked.map(contact => markAround(contact, outlineOf(contact))) });
+    const frame = { matrix: [1, 0, 0, -rowHeight] };
+    this.update({ marks: marked.map(contact => markOf(contact, frame, contact.mark.ring)) });
   }
 
   showRow(row) {
