@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import math
 import threading
 from collections.abc import Callable, Iterable
@@ -12,6 +13,7 @@ from lssdet_edge.imaging.prefetch import prefetched
 from lssdet_edge.imaging.strips import Strip
 from lssdet_edge.sonar.blocks import PingBlock
 from lssdet_edge.sonar.contacts import Contact, Lengths, with_crs
+from lssdet_edge.sonar.glances import Reported, has_passed
 from lssdet_edge.sonar.logbook import Logbook
 from lssdet_edge.sonar.pings import Ping
 from lssdet_edge.sonar.tracer import Tracer
@@ -40,6 +42,8 @@ class PingStream:
         self._tracer = tracer
         self._logbook = Logbook(waterfall.pixel)
         self._lookout = Lookout(waterfall.pixel)
+        self._on_seabed = Reported()
+        self._in_water = Reported()
         self._lengths = lengths
         self._on_rows = on_rows
         self._lock = threading.Lock()
@@ -115,10 +119,25 @@ class PingStream:
             if self.windows > windows_before:
                 row = min(self._tracer.settled_row, self._lookout.settled_row)
                 self.settled = float(self._logbook.poses(row, row + 1)["time"][0])
-                self._logbook.forget_before(row)
+                for memory in (self._logbook, self._on_seabed, self._in_water):
+                    memory.forget_before(row)
+            if rows.is_newest:
+                contacts += self._glance()
         return contacts
 
+    def _glance(self) -> list[Contact]:
+        """The contacts that have passed, of those that the line would give if it ended here."""
+        blobs = copy.deepcopy(self._tracer).finish(cut_short=True)
+        structures = copy.deepcopy(self._lookout).finish()
+        return self._describe(
+            [blob for blob in blobs if has_passed(blob, self._logbook)],
+            [structure for structure in structures if has_passed(structure.blob, self._logbook)],
+        )
+
     def _describe(self, blobs: list[Strip], structures: list[Structure]) -> list[Contact]:
+        """Those that are new and wanted, as contacts."""
+        blobs = [blob for blob in blobs if self._on_seabed.add(blob)]
+        structures = [structure for structure in structures if self._in_water.add(structure.blob)]
         found = [*map(self._logbook.contact, blobs), *map(self._logbook.structure, structures)]
         contacts = list(filter(self._lengths.admit, found))
         self.unwanted += len(found) - len(contacts)

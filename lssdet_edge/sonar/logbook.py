@@ -28,6 +28,11 @@ class Logbook:
         self.pixel = pixel
         self._pages: deque[Rows] = deque()
 
+    @property
+    def bottom(self) -> int:
+        """The row after the newest."""
+        return self._pages[-1].pixels.bottom
+
     def add(self, rows: Rows) -> None:
         """Notes the next rows."""
         self._pages.append(rows)

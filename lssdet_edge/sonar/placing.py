@@ -58,7 +58,7 @@ class Placer:
         self.counts = PingCounts()
         self.latest_time = math.nan
         self._live = live
-        self._prompt = prompt
+        self.prompt = prompt
         self._placed = 0  # pings of the whole line
         self._start_run()
 
@@ -108,7 +108,7 @@ class Placer:
         if not block:
             return
         self._waiting.add(block)
-        if self._prompt:
+        if self.prompt:
             seconds = np.where(np.abs(intervals) <= GAP_SECONDS, intervals, ASSUMED_INTERVAL)
             milliseconds = np.maximum(np.rint(1000 * seconds), SHORTEST_INTERVAL).astype(np.int64)
             latest = self._arrivals[-1] if len(self._arrivals) else 0
@@ -121,7 +121,7 @@ class Placer:
 
     def _next_block(self) -> tuple[int, int]:
         """Its number of pings, and how many must be waiting before it is placed."""
-        if not self._prompt:
+        if not self.prompt:
             count = min(max(self._placed // 4, SHORTEST_BLOCK), LONGEST_BLOCK) if self._placed else FIRST_BLOCK
             return count, count + AFTER
         length = PROMPT_BLOCK if len(self._behind) else PROMPT_FIRST_BLOCK
@@ -149,6 +149,6 @@ class Placer:
         self._soundings = soundings[first_kept:]
         self._waiting.drop(count)
         self._placed += count
-        if self._prompt:
+        if self.prompt:
             self._arrivals = self._arrivals[count:] - self._arrivals[count - 1]
         return Placed(pings[:count], poses, ending)

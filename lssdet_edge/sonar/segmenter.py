@@ -107,13 +107,17 @@ class Segmenter(Finder[Segmentation]):
             return self._image(to_host(source), unit, pixel_size)
         return self._recording(Recording(Path(source), crs, frequency, layback))
 
-    def stream(self, *, live: bool = True, on_rows: Callable[[Strip], None] | None = None) -> PingStream:
+    def stream(
+        self, *, live: bool = True, prompt: bool = True, on_rows: Callable[[Strip], None] | None = None
+    ) -> PingStream:
         """A new line to push pings to. `on_rows` gets the waterfall as it is drawn.
 
         A `live` contact has a position only if the fix was fresh. Otherwise a gap is bridged as in a recording.
+        A `prompt` line gives a contact within seconds of passing it. Otherwise it waits, as a recording's search does,
+        which takes far less computing.
         """
         watcher = (lambda rows: on_rows(rows.pixels)) if on_rows else None
-        return PingStream(Waterfall(self._pixel(), live), self._tracer(), self.lengths, watcher)
+        return PingStream(Waterfall(self._pixel(), live, prompt=prompt), self._tracer(), self.lengths, watcher)
 
     def _pixel(self) -> float:
         if self.manifest.pixel_size is None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 from collections.abc import Iterable, Iterator
 
 import numpy as np
@@ -36,19 +37,31 @@ class Stitcher:
             self._waiting = [each.rows(max(next_top - each.top, 0)) for each in self._waiting if each.bottom > next_top]
         return done
 
-    def finish(self) -> list[Strip]:
-        """The scores of the last rows."""
-        return [self._window(self._waiting[0].top, self._waiting[-1].bottom)] if self._waiting else []
+    def finish(self, cut_short: bool = False) -> list[Strip]:
+        """The scores of the last rows.
 
-    def _window(self, top: int, bottom: int) -> Strip:
+        If the image is only `cut_short` here, their mirror image fills the window. With black below it, the network
+        can take a thin band of seabed for a wreck.
+        """
+        return [self._window(self._waiting[0].top, self._waiting[-1].bottom, cut_short)] if self._waiting else []
+
+    def __deepcopy__(self, memo: object) -> Stitcher:
+        """One that can go its own way. It shares the network, and the strips, which are never changed."""
+        twin = copy.copy(self)
+        twin._waiting = list(self._waiting)
+        return twin
+
+    def _window(self, top: int, bottom: int, mirrored: bool = False) -> Strip:
         """Runs one row of tiles. Each fades into the one on its left, and all into the window above."""
         pixels = join([each.rows(0, bottom - each.top) for each in self._waiting if each.top < bottom])
-        tiles = {x: pixels.values[:, x : x + self.tile] for x in origins(pixels.right - pixels.left, self.tile)}
+        height = len(pixels.values)
+        seen = np.pad(pixels.values, ((0, self.tile - height), (0, 0)), "symmetric") if mirrored else pixels.values
+        tiles = {x: seen[:, x : x + self.tile] for x in origins(pixels.right - pixels.left, self.tile)}
         tiles = {x: tile for x, tile in tiles.items() if tile.any()}
         scores = np.zeros(pixels.values.shape, np.float32)
         filled = 0  # columns
         for (x, tile), prediction in zip(tiles.items(), self.network.predict(list(tiles.values())), strict=True):
-            height, width = tile.shape
+            width = tile.shape[1]
             on_the_left = scores[:, x:filled].copy()
             scores[:, x : x + width] = prediction.scores[0, :height, :width]
             if on_the_left.size:

@@ -22,9 +22,9 @@ class Tracer:
         """The blobs that these rows complete."""
         return self._group(self._stitcher.push(pixels))
 
-    def finish(self) -> list[Strip]:
-        """The blobs of the last rows."""
-        return self._group(self._stitcher.finish()) + self._grouper.finish()
+    def finish(self, cut_short: bool = False) -> list[Strip]:
+        """The blobs of the last rows. `cut_short` is that of `Stitcher.finish`."""
+        return self._group(self._stitcher.finish(cut_short)) + self._grouper.finish()
 
     def trace(self, strips: Iterable[Strip]) -> Iterator[Strip]:
         """The blobs of a whole image."""

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -37,12 +37,16 @@ FEWEST_AT_ONCE, MOST_AT_ONCE = 32, 256
 
 @dataclass(frozen=True)
 class Rows:
-    """Some rows of a waterfall: uint8 pixels, and the sonar's pose and the echoes in the water at each row."""
+    """Some rows of a waterfall: uint8 pixels, and the sonar's pose and the echoes in the water at each row.
+
+    `is_newest` marks those of a prompt line after which it waits for more pings.
+    """
 
     pixels: Strip
     poses: Poses
     water: Strengths
     is_gap: bool = False
+    is_newest: bool = False
 
 
 class Waterfall:
@@ -66,15 +70,19 @@ class Waterfall:
     def extend(self, pings: Iterable[Ping | PingBlock]) -> Iterator[Rows]:
         """Checks and counts the pings, and gives the rows that they complete."""
         for placed in self.placer.extend(pings):
-            yield from self.draw(placed)
+            if self.placer.prompt:
+                drawn = list(self._draw(placed))
+                yield from (replace(rows, is_newest=rows is drawn[-1]) for rows in drawn)
+            else:
+                yield from self._draw(placed)
 
     def finish(self) -> Iterator[Rows]:
         """The rows of the pings that were waiting for more."""
         for placed in self.placer.finish():
-            yield from self.draw(placed)
+            yield from self._draw(placed)
 
-    def draw(self, placed: Placed) -> Iterator[Rows]:
-        """The rows that the next block completes. Waterfalls of several scales can draw one placer's blocks."""
+    def _draw(self, placed: Placed) -> Iterator[Rows]:
+        """The rows that the next block completes."""
         pings, poses, ending = placed
         self._leveller.learn(pings, poses["altitude"])
         columns = 2 * pings.facts["far"].max() / self.pixel

@@ -42,7 +42,7 @@ class Line:
     def __init__(
         self, outputs: Outputs, segmenter: Segmenter, source: str, *, live: bool, paced: bool, since: float = -math.inf
     ):
-        self.stream = segmenter.stream(live=live)
+        self.stream = segmenter.stream(live=live, prompt=paced)
         self.contacts = 0
         self._outputs = outputs
         self._health = outputs.health

@@ -58,7 +58,7 @@ def test_a_height_comes_from_the_shadow(side, foot, height):
             echoes[side] = with_block(echoes[side], 40, 8, foot, 1.5, height)
         sides = {name: Echo(samples, 0, 40) for name, samples in echoes.items()}
         pings.append(Ping(number, **sides, time=number * INTERVAL, altitude=8, speed=SPEED))
-    stream = Bright().stream()
+    stream = Bright().stream(prompt=False)
     (contact,) = stream.extend(pings) + stream.finish()
     assert (contact.side, contact.height_m) == (side, pytest.approx(height, rel=0.1) if height else None)
 

@@ -20,7 +20,7 @@ def contacts(*things):
         Ping(n, Echo(port, 0, FAR), Echo(starboard, 0, FAR), n * INTERVAL, altitude=ALTITUDE, speed=SPEED)
         for n, (port, starboard) in enumerate(zip(*levels, strict=True))
     ]
-    stream = Bright(level=255).stream()
+    stream = Bright(level=255).stream(prompt=False)
     return stream.extend(pings) + stream.finish()
 
 

@@ -24,12 +24,12 @@ def pushed(stream, pings):
 
 def test_streams_in_several_threads_give_the_files_contacts(segmenter, pings, expected):
     with ThreadPoolExecutor(3) as pool:
-        for contacts in pool.map(lambda _: pushed(segmenter.stream(), pings), range(3)):
+        for contacts in pool.map(lambda _: pushed(segmenter.stream(prompt=False), pings), range(3)):
             assert sorted(contacts, key=lambda each: -each.score) == expected.contacts
 
 
 def test_contacts_come_while_the_line_goes_on_and_buffers_may_be_reused(segmenter, pings, expected):
-    stream, buffer, contacts = segmenter.stream(), np.empty_like(pings[0].port.samples), []
+    stream, buffer, contacts = segmenter.stream(prompt=False), np.empty_like(pings[0].port.samples), []
     for ping in pings:
         buffer[:] = ping.port.samples
         contacts += stream.push(replace(ping, port=replace(ping.port, samples=buffer)))
@@ -40,7 +40,7 @@ def test_contacts_come_while_the_line_goes_on_and_buffers_may_be_reused(segmente
 
 
 def test_a_stream_tells_how_late_a_contact_comes(tmp_path):
-    stream = Bright().stream()
+    stream = Bright().stream(prompt=False)
     (contact,) = pushed(stream, read_xtf(Line().write(tmp_path / "a.xtf"), PingCounts()))
     assert stream.delay(contact) == pytest.approx((PINGS - TARGET_PING) * INTERVAL - LENGTH / 2 / SPEED, abs=0.15)
 
