@@ -1,30 +1,30 @@
-"""Makes sonar-wreck's training set: KLSG's wrecks, with the masks of label_wrecks.py, pasted onto its empty seabed.
+"""Makes sonar-wreck's training sets from the pictures and the masks of label_wrecks.py.
 
-    python scripts/paste_wrecks.py KLSG MASKS OUTPUT
+    python -m scripts.paste_wrecks DATA MASKS OBJECTS OUTPUT
 
-KLSG's crops are filled by their wreck and have no scale. Here a wreck is 10 to 70 m long at 0.25 m a pixel, and
-most of a tile is seabed, as on a survey line.
+OUTPUT/sctd and OUTPUT/klsg have the pictures, reduced as one with no scale is when it is searched. Those are filled by
+their wreck. In OUTPUT/pasted a wreck is 9 to 80 m long and most of a tile is seabed, as on a survey line. The seabed
+is KLSG's, or a waterfall of render_objects.py from the folder OBJECTS, whose small objects are then negatives.
 """
 
 from __future__ import annotations
 
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 
 import cv2
 import numpy as np
 
-TILE, TILES = 384, {"train": 3000, "val": 200}
-LENGTHS = (40, 280)  # px
-BLOCK, HELD_OUT = 25, 8  # Neighbouring numbers are often one wreck, so validation takes every eighth run of 25.
+from scripts import wreck_pictures
+from scripts.render_objects import Pair, write
+from scripts.seabed_objects import log_uniform
+from scripts.wreck_pictures import read
 
-
-def held_out(path: Path) -> bool:
-    return int(path.stem.split("-")[-1]) // BLOCK % HELD_OUT == 1
-
-
-def read(path: Path) -> np.ndarray:
-    return cv2.imread(str(path), cv2.IMREAD_GRAYSCALE)
+TILE = 256
+TILES = {"train": 2400, "val": 60}
+LENGTHS = (28, 250)  # px, of 0.32 m
+PICTURE_ZOOM = 0.5
 
 
 def smooth_noise(rng: np.random.Generator, columns: int, rows: int) -> np.ndarray:
@@ -61,7 +61,7 @@ def seabed(rng: np.random.Generator, floors: list[np.ndarray]) -> np.ndarray:
     """One or two kinds, near 1, with patches of another brightness."""
     kinds = []
     for index in rng.integers(len(floors), size=rng.choice([1, 2])):
-        (floor,) = zoomed(rng, np.exp(rng.uniform(-1.0, 0.6)), floors[index])
+        (floor,) = zoomed(rng, np.exp(rng.uniform(-1.3, 0.3)), floors[index])
         floor = np.pad(floor / max(floor.mean(), 1), ((0, TILE), (0, TILE)), "reflect")
         x, y = rng.integers(np.subtract(floor.shape[::-1], TILE))
         kinds.append(1 + (floor[y : y + TILE, x : x + TILE] - 1) * rng.uniform(0.4, 1.0))
@@ -71,40 +71,60 @@ def seabed(rng: np.random.Generator, floors: list[np.ndarray]) -> np.ndarray:
     )
 
 
-def compose(
-    rng: np.random.Generator, floors: list[np.ndarray], wrecks: list[tuple[np.ndarray, np.ndarray]]
-) -> tuple[np.ndarray, np.ndarray]:
-    tile, mask = seabed(rng, floors), np.zeros((TILE, TILE), np.float32)
-    for index in rng.integers(len(floors), size=rng.integers(3)):  # so that a seam is no sign of a wreck
-        (floor,) = zoomed(rng, np.exp(rng.uniform(-1.0, 0.3)), floors[index])
+def waterfall(rng: np.random.Generator, lines: list[np.ndarray]) -> np.ndarray:
+    """Part of one, with its seabed near 1, and 0 beyond it."""
+    (line,) = zoomed(rng, log_uniform(rng, 0.22, 0.45), lines[rng.integers(len(lines))])
+    line = np.pad(line / 64, [(max(TILE - side, 0) // 2 + 1,) * 2 for side in line.shape])
+    y, x = rng.integers(np.subtract(line.shape, TILE - 1))
+    return line[y : y + TILE, x : x + TILE]
+
+
+def compose(rng: np.random.Generator, floors: list[np.ndarray], lines: list[np.ndarray], wrecks: list[Pair]) -> Pair:
+    tile = waterfall(rng, lines) if rng.random() < 0.65 else seabed(rng, floors)
+    has_data = tile > 0
+    tile[~has_data] = 1
+    mask = np.zeros((TILE, TILE), np.float32)
+    for index in rng.integers(len(floors), size=rng.integers(2)):  # so that a seam is no sign of a wreck
+        (floor,) = zoomed(rng, log_uniform(rng, 0.25, 0.9), floors[index])
         paste(rng, tile, mask, floor, np.zeros_like(floor))
-    for index in rng.integers(len(wrecks), size=rng.choice(3, p=(0.3, 0.5, 0.2))):
+    for index in rng.integers(len(wrecks), size=rng.choice(3, p=(0.35, 0.55, 0.1))):
         image, target = wrecks[index]
         length = max(cv2.minAreaRect(cv2.findNonZero(target))[1])
-        crop, target = zoomed(rng, min(np.exp(rng.uniform(*np.log(LENGTHS))) / length, 1.5), image, target)
+        crop, target = zoomed(rng, min(log_uniform(rng, *LENGTHS) / length, 1.2), image, target)
         paste(rng, tile, mask, crop, target / 255)
     if rng.random() < 0.15:  # lost pings, or the shadow of a mast
         y, x = rng.integers(TILE, size=2)
-        tile[y : y + rng.integers(1, 8), x * rng.integers(2) :] *= rng.uniform(0, 0.4)
-    tile *= 1 + rng.uniform(0, 0.15) * rng.standard_normal(tile.shape, np.float32)
-    return (tile * rng.uniform(45, 80)).clip(1, 255).astype(np.uint8), (mask > 0.5).view(np.uint8) * np.uint8(255)
+        tile[y : y + rng.integers(1, 6), x * rng.integers(2) :] *= rng.uniform(0, 0.4)
+    tile *= 1 + rng.uniform(0, 0.1) * rng.standard_normal(tile.shape, np.float32)
+    image = (tile * rng.uniform(50, 75)).clip(1, 255).astype(np.uint8)
+    return image * has_data, (mask > 0.5) * has_data * np.uint8(255)
 
 
-def main(klsg: Path, masks: Path, output: Path) -> None:
+def reduced(pairs: list[Pair]) -> Iterator[Pair]:
+    for pair in pairs:
+        image, mask = (cv2.resize(plane, None, None, PICTURE_ZOOM, PICTURE_ZOOM, cv2.INTER_AREA) for plane in pair)
+        yield image, (mask > 127) * np.uint8(255)
+
+
+def main(data: Path, masks: Path, objects: Path, output: Path) -> None:
     rng = np.random.default_rng(0)
+    all_wrecks = wreck_pictures.wrecks(data)
+    all_floors = wreck_pictures.seabeds(data)
     for part, count in TILES.items():
-        paths = [path for path in sorted(klsg.glob("*/*.jpg")) if held_out(path) == (part == "val")]
-        floors = [read(path) for path in paths if path.parent.name == "seafloor"]
-        wrecks = [(read(path), read(masks / f"{path.stem}.png")) for path in paths if path.parent.name != "seafloor"]
-        wrecks = [(image, mask) for image, mask in wrecks if 0.02 < (mask > 0).mean() < 0.7]  # else labelling failed
-        # The crops as they are go in too, so that the model also knows a wreck that fills a picture.
-        examples = [*wrecks, *((floor, np.zeros_like(floor)) for floor in floors)] if part == "train" else []
-        for folder in ("images", "masks"):
-            (output / part / folder).mkdir(parents=True, exist_ok=True)
-        for number in range(count + len(examples)):
-            pair = compose(rng, floors, wrecks) if number < count else examples[number - count]
-            for folder, plane in zip(("images", "masks"), pair, strict=True):
-                cv2.imwrite(str(output / part / folder / f"{number:04}.png"), plane)
+        floors = [each.image for each in all_floors if each.is_held_out == (part == "val")]
+        lines = [read(path) for path in sorted(objects.glob(f"*/{part}/images/[0-9]*.png"))]
+        sctd, klsg = [], []
+        for picture in all_wrecks:
+            mask = read(masks / f"{picture.name}.png")
+            is_labelled = len(picture.boxes) or 0.03 < (mask > 0).mean() < 0.7
+            if is_labelled and picture.is_held_out == (part == "val"):
+                (sctd if picture.name.startswith("sctd") else klsg).append((picture.image, mask))
+        # A body is no wreck. SDVD's other tiles are left out, as some show boats.
+        bodies = [path for path in sorted(data.glob(f"sdvd/{part}/masks/*")) if read(path).max() > 127]
+        empty = floors[::2] + [read(path.parents[1] / "images" / path.name) for path in bodies]
+        write(reduced(sctd), output / "sctd" / part)
+        write(reduced(klsg + [(image, np.zeros_like(image)) for image in empty]), output / "klsg" / part)
+        write((compose(rng, floors, lines, sctd + klsg) for _ in range(count)), output / "pasted" / part)
 
 
 if __name__ == "__main__":

@@ -121,6 +121,14 @@ class DilatedSeparable(nn.Module):
             return ops.dsconv(x, self.depthwise.weight, *self.pointwise.folded(), self.depthwise.dilation[0], "relu")
         return self.pointwise(self.depthwise(x))
 
+    def as_dense(self) -> Conv:
+        """The dense 3x3 that gives the same result, as nothing comes between the two convolutions."""
+        mixing = self.pointwise.conv
+        dense = Conv(mixing.in_channels, mixing.out_channels, 3, dilation=self.depthwise.dilation[0])
+        dense.conv.weight = nn.Parameter(mixing.weight * self.depthwise.weight.transpose(0, 1))
+        dense.norm = self.pointwise.norm
+        return dense
+
 
 def upsample(x: Tensor) -> Tensor:
     """Doubles a feature map's sides by repeating its pixels."""

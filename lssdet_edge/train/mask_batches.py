@@ -22,7 +22,7 @@ Plane = NDArray[np.float32]
 # In typical targets: a patch must hold a whole one and its shadow, and now and then be as large as a tile.
 SIZES = (2.0, 3.0, 5.0)
 SIZE_SHARES = (0.45, 0.4, 0.15)
-SMALLEST, LARGEST = 96, 320  # px
+SMALLEST, LARGEST = (96, 128, 224), 320  # px
 DECOYS = 2  # in each 256 x 256 px of an image
 # The chances of what may happen to a patch.
 NEAR_TARGET = 0.6
@@ -40,26 +40,43 @@ class Spot(NamedTuple):
     box: Floats
 
 
-class MaskBatches(torch.utils.data.Dataset[tuple[Tensor, Tensor]]):
-    """Item `step` is uint8 tiles and float masks, both (B, 1, S, S), with about the pixels of `batch` of 192 px."""
+class Pool(NamedTuple):
+    """One labelled set's images, by their numbers, and the places in them to cut patches around."""
 
-    def __init__(self, samples: Sequence[Sample], batch: int, seed: int):
+    images: list[int]
+    shares: Floats  # of each image, by its area
+    targets: list[Spot]
+    decoys: list[Spot]
+
+
+class MaskBatches(torch.utils.data.Dataset[tuple[Tensor, Tensor]]):
+    """Item `step` is uint8 tiles and float masks, both (B, 1, S, S), with about the pixels of `batch` of 192 px.
+
+    Each labelled set gives as many patches, so that a large one does not drown a small one.
+    """
+
+    def __init__(self, samples: Sequence[Sample], batch: int, seed: int, tile: int = LARGEST):
         self.batch = batch
         self.seed = seed
         self.images = [sample.pixels() for sample in samples]
         self.masks = [
             sample.mask(image.shape) * np.uint8(255) for sample, image in zip(samples, self.images, strict=True)
         ]
-        areas = np.array([image.size for image in self.images])
-        self.cumulative_shares = np.cumsum(areas / areas.sum())[:-1]
-
-        self.targets = [Spot(index, box) for index, sample in enumerate(samples) for box in sample.xyxy]
-        typical_length = np.median([(box[2:] - box[:2]).max() for _, box in self.targets])
-        self.sizes = [int(np.clip(round(typical_length * size / 32) * 32, SMALLEST, LARGEST)) for size in SIZES]
+        typical_length = np.median([(box[2:] - box[:2]).max() for sample in samples for box in sample.xyxy])
+        sizes = np.round(typical_length * np.array(SIZES) / 32).astype(int) * 32
+        self.sizes = np.clip(sizes, SMALLEST, min(tile, LARGEST))
         cell = max(round(typical_length / 6), 2)
-        self.decoys = []
-        for index, (image, mask) in enumerate(zip(self.images, self.masks, strict=True)):
-            self.decoys += [Spot(index, np.array([x, y, x, y])) for x, y in decoys(image, mask, cell)]
+        self.pools = [self._pool(samples, origin, cell) for origin in sorted({sample.origin for sample in samples})]
+
+    def _pool(self, samples: Sequence[Sample], origin: int, cell: int) -> Pool:
+        indices = [index for index, sample in enumerate(samples) if sample.origin == origin]
+        areas = np.array([self.images[index].size for index in indices])
+        pool = Pool(indices, areas / areas.sum(), [], [])
+        for index in indices:
+            pool.targets.extend(Spot(index, box) for box in samples[index].xyxy)
+            points = decoys(self.images[index], self.masks[index], cell)
+            pool.decoys.extend(Spot(index, np.tile(point, 2)) for point in points)
+        return pool
 
     def __getitem__(self, step: int) -> tuple[Tensor, Tensor]:
         rng = np.random.default_rng([self.seed, step])
@@ -100,18 +117,19 @@ class MaskBatches(torch.utils.data.Dataset[tuple[Tensor, Tensor]]):
         self, size: int, zoom: Floats, near_target: bool, rng: np.random.Generator
     ) -> tuple[int, Floats]:
         """The number of an image, and the x and y in it of a patch's centre."""
+        pool = self.pools[rng.integers(len(self.pools))]
         spots = []
         if near_target:
-            spots = self.targets
+            spots = pool.targets
         elif rng.random() < NEAR_DECOY:
-            spots = self.decoys
+            spots = pool.decoys
         if spots:
             index, box = spots[rng.integers(len(spots))]
             point = rng.uniform(box[:2], box[2:])
             jitter = rng.uniform(-0.45, 0.45, 2) * size / zoom
             centre = point + jitter
         else:
-            index = int(np.searchsorted(self.cumulative_shares, rng.random()))
+            index = int(rng.choice(pool.images, p=pool.shares))
             centre = rng.random(2) * self.images[index].shape[::-1]
         if rng.random() < INSIDE_IMAGE:
             image_size = np.array(self.images[index].shape[::-1])

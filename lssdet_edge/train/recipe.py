@@ -13,6 +13,7 @@ from lssdet_edge.architectures import REFINER, TASK_OF
 from lssdet_edge.bundle import WEIGHTS, Bundle, shipped
 from lssdet_edge.errors import InputError
 from lssdet_edge.models.base import DetectionNetwork, TileNetwork
+from lssdet_edge.models.blocks import DilatedSeparable
 from lssdet_edge.models.refiner import Refiner
 
 REFINER_STEPS = 4  # of the detector, for each of its refiner's
@@ -93,11 +94,15 @@ class Stages(NamedTuple):
 
 
 def _take_weights(network: TileNetwork, model: str) -> None:
-    """Layers whose shape differs, as with other classes or another convolution, stay as they are."""
+    """Layers whose shape differs, as with other classes, stay as they are."""
     trained = models.load(model)
     if isinstance(trained, DetectionNetwork):  # the loss wants the scores as they were before calibration
         manifest = Bundle.open(model).manifest
         trained.rescale_scores(1 / manifest.score_slope, -manifest.score_offset / manifest.score_slope)
     shapes = {name: value.shape for name, value in network.state_dict().items()}
-    fitting = {name: value for name, value in trained.state_dict().items() if shapes.get(name) == value.shape}
+    weights = trained.state_dict()
+    for name, layer in trained.named_modules():
+        if isinstance(layer, DilatedSeparable):  # in case the new network has a dense layer in its place
+            weights |= layer.as_dense().state_dict(prefix=f"{name}.")
+    fitting = {name: value for name, value in weights.items() if shapes.get(name) == value.shape}
     network.load_state_dict(fitting, strict=False)

@@ -65,7 +65,7 @@ def _box_batches(samples: Sequence[Sample], recipe: Recipe) -> Batches:
 
 
 def _mask_batches(samples: Sequence[Sample], recipe: Recipe) -> MaskBatches:
-    return MaskBatches(samples, recipe.batch, recipe.seed)
+    return MaskBatches(samples, recipe.batch, recipe.seed, recipe.tile)
 
 
 def _figures(network: Any, samples: Sequence[Sample], tile: int, min_area: int | None) -> Mapping[str, float | None]:
