@@ -74,7 +74,9 @@ def seabed(rng: np.random.Generator, floors: list[np.ndarray]) -> np.ndarray:
 def waterfall(rng: np.random.Generator, lines: list[np.ndarray]) -> np.ndarray:
     """Part of one, with its seabed near 1, and 0 beyond it."""
     (line,) = zoomed(rng, log_uniform(rng, 0.22, 0.45), lines[rng.integers(len(lines))])
-    line = np.pad(line / 64, [(max(TILE - side, 0) // 2 + 1,) * 2 for side in line.shape])
+    down, across = (max(TILE - side, 0) // 2 + 1 for side in line.shape)
+    line = np.pad(line / 64, ((down, down), (0, 0)), "reflect")
+    line = np.pad(line, ((0, 0), (across, across)), "constant" if rng.random() < 0.4 else "reflect")
     y, x = rng.integers(np.subtract(line.shape, TILE - 1))
     return line[y : y + TILE, x : x + TILE]
 

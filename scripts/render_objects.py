@@ -3,6 +3,7 @@
     python -m scripts.render_objects DATA OUTPUT
 
 OUTPUT/real has them in real pings, and OUTPUT/generated in generated ones. All else in those pings is a negative.
+Nothing here comes from a set that is for academic use only.
 """
 
 from __future__ import annotations
@@ -19,12 +20,13 @@ from tqdm import tqdm
 from scripts import seabed_lines
 from scripts.seabed_lines import Stretch, smooth_noise, speckle
 from scripts.seabed_objects import PEBBLE, Heard, Solid, cast, log_uniform, random_solid
-from scripts.wreck_pictures import read, seabeds
+from scripts.wreck_pictures import read
 
 PIXEL = 0.08  # m
 SDVD_PIXEL = 0.035
 PINGS = 350  # of a stretch
-STRETCHES = {"train": {"real": 90, "generated": 130}, "val": {"real": 2, "generated": 4}}
+TEXTURE = 220  # px
+STRETCHES = {"train": {"real": 90, "generated": 130}, "val": {"real": 4, "generated": 4}}
 PIXELS_AN_OBJECT = 130**2
 LONGEST_SHADOW = 20.0  # m
 FEWEST_ECHOES = 3  # pings or samples along an object
@@ -106,13 +108,24 @@ def rendered(rng: np.random.Generator, line: Stretch) -> Pair:
     return image.values, (mask & (image.values > 0)) * np.uint8(255)
 
 
-def real_stretches(rng: np.random.Generator, data: Path, part: str, count: int) -> Iterator[Stretch]:
+def real_lines(data: Path, part: str) -> list[Stretch]:
     lines = []
     for name, held in seabed_lines.HELD_OUT.items():
         line = seabed_lines.recorded(data / name)
         lines += [line[held]] if part == "val" else [line[: held.start], line[held.stop :]]
-    for number in range(count):
-        yield seabed_lines.varied(rng, lines[number % len(lines)], PINGS)
+    return lines
+
+
+def textures(lines: list[Stretch]) -> list[np.ndarray]:
+    """Squares of real seabed, clear of the track, each also turned on its side."""
+    squares = []
+    for line in lines:
+        image, _ = line.drawn(PIXEL)
+        for top in range(0, image.bottom - TEXTURE, TEXTURE):
+            for left in (-image.left - TEXTURE - 40, -image.left + 40):
+                square = image.values[top : top + TEXTURE, left : left + TEXTURE]
+                squares += [square, square.T]
+    return squares
 
 
 def reduced_sdvd(data: Path) -> Iterator[Pair]:
@@ -135,10 +148,12 @@ def write(pairs: Iterable[Pair], folder: Path, prefix: str = "") -> None:
 def main(data: Path, output: Path) -> None:
     rng = np.random.default_rng(0)
     for part, counts in STRETCHES.items():
-        floors = [each.image for each in seabeds(data) if each.is_held_out == (part == "val")]
+        lines = real_lines(data, part)
+        floors = textures(lines)
+        real = (seabed_lines.varied(rng, lines[number % len(lines)], PINGS) for number in range(counts["real"]))
         generated = (seabed_lines.generated(rng, floors, PINGS) for _ in range(counts["generated"]))
-        for name, lines in {"real": real_stretches(rng, data, part, counts["real"]), "generated": generated}.items():
-            write((rendered(rng, line) for line in lines), output / name / part)
+        for name, stretches in {"real": real, "generated": generated}.items():
+            write((rendered(rng, stretch) for stretch in stretches), output / name / part)
     write(reduced_sdvd(data), output / "real" / "train", "sdvd-")
 
 

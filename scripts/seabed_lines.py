@@ -96,19 +96,32 @@ def speckle(rng: np.random.Generator, shape: tuple[int, ...], blur: tuple[float,
     return amplitudes / amplitudes.mean()
 
 
-def _seabed(rng: np.random.Generator, floors: list[np.ndarray], along: np.ndarray, across: np.ndarray) -> np.ndarray:
+def _shaded(heights: np.ndarray, across: np.ndarray, altitudes: np.ndarray) -> np.ndarray:
+    """The amplitude of an uneven seabed, from how many rays land on each sample. Behind a crest none do."""
+    rays = np.maximum.accumulate(across * altitudes / (altitudes - heights), 1)
+    density = np.gradient(rays, axis=1) / np.gradient(across, axis=1).clip(1e-3)
+    return np.sqrt(density.clip(0.03, 9))
+
+
+def _seabed(
+    rng: np.random.Generator, floors: list[np.ndarray], along: np.ndarray, across: np.ndarray, altitudes: np.ndarray
+) -> np.ndarray:
     """The amplitude of a seabed with no speckle, near 1, at some places in metres."""
     level = np.ones(across.shape, np.float32)
 
     def blotches(metres: float) -> np.ndarray:
         return smooth_noise(rng, level.shape, np.divide(level.shape, (along.max(), across.max())) * metres)
 
-    if rng.random() < 0.6:
+    if rng.random() < 0.3:
         floor = cv2.GaussianBlur(floors[rng.integers(len(floors))].astype(np.float32), (0, 0), 0.7)
-        pixel = log_uniform(rng, 0.04, 0.25)
+        pixel = log_uniform(rng, 0.05, 0.2)
         x, y = (np.broadcast_to(each / pixel, level.shape).astype(np.float32) for each in (across, along))
         texture = cv2.remap(floor / max(floor.mean(), 1), x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REFLECT)
         level *= (texture + 0.02) ** rng.uniform(0.5, 1.2)
+    if rng.random() < 0.45:  # rough ground, in stretches
+        grain = log_uniform(rng, 0.3, 3)
+        relief = (blotches(grain) + 0.4 * blotches(grain / 2.5)) * (0.6 + 0.5 * blotches(25)).clip(0, 1)
+        level *= _shaded(relief * grain * log_uniform(rng, 0.015, 0.08), across, altitudes)
     if rng.random() < 0.3:  # ripples or sand waves
         wavelength = log_uniform(rng, 0.4, 8)
         bearing = rng.uniform(0, np.pi)
@@ -150,7 +163,7 @@ def generated(rng: np.random.Generator, floors: list[np.ndarray], pings: int) ->
     for _ in range(2):
         samples = speckle(rng, across.shape, blur) ** (1 if is_plain else rng.choice([1, rng.uniform(0.35, 1.5)]))
         if not is_plain:
-            samples *= _seabed(rng, floors, np.arange(pings, dtype=np.float32)[:, None] * step, across)
+            samples *= _seabed(rng, floors, np.arange(pings, dtype=np.float32)[:, None] * step, across, altitudes)
             _blemish(rng, samples)
         sides.append(samples * np.where(across > 0, 1, 0.04))
     ceiling = log_uniform(rng, 2.2, 5) if rng.random() < 0.3 else np.inf
