@@ -47,6 +47,7 @@ class Manifest:
     input: str = INPUT
     options: dict[str, str] = field(default_factory=dict)
     pixel_size: float | None = None  # metres on the ground, of the images that it learnt from
+    assumed_pixel_size: float | None = None  # what a segmenter takes an image with no scale to have, if not that
     min_area: int | None = None  # pixels, of a segmenter's smallest contact
     # What calibration did to the logits of a detector's scores. Its weights and graphs have both in them.
     score_slope: float = 1.0
@@ -60,6 +61,7 @@ class Manifest:
             "tile": self.tile not in range(32, 4097) or not isinstance(self.tile, int),
             "classes": not self.classes or self.classes != [str(name) for name in self.classes],
             "pixel_size": self.pixel_size is not None and not 0 < self.pixel_size <= 1000,
+            "assumed_pixel_size": self.assumed_pixel_size is not None and not 0 < self.assumed_pixel_size <= 1000,
             "min_area": self.min_area is not None and not 0 <= self.min_area < math.inf,
             "score_slope": not 0 < self.score_slope < 100,
             "score_offset": not abs(self.score_offset) < 100,

@@ -29,6 +29,7 @@ def add_arguments(parser: ArgumentParser) -> None:
         help="sonar: signal-to-noise ratio of the images that --noise makes (default: %(default)g)",
     )
     add("--roc", type=Path, metavar="PLOT", help="sonar: draw the ROC curve as .png, .svg or .pdf")
+    add("--classes", nargs="+", default=(), metavar="NAME", help="sonar: the classes of boxes to find (default: all)")
     options.add_runtime(parser)
 
 
@@ -36,7 +37,7 @@ def run(args: Namespace) -> int:
     """Runs the command, and gives its exit status."""
     from lssdet_edge.evaluation.api import evaluate
 
-    named = ("backend", "precision", "conf", "threads", "unit", "noise", "snr", "roc")
+    named = ("backend", "precision", "conf", "threads", "unit", "noise", "snr", "roc", "classes")
     result = evaluate(args.model, args.data, notify=say, **{name: getattr(args, name) for name in named})
     if args.json:
         print(json.dumps(result))
@@ -54,6 +55,9 @@ def _figures(result: dict[str, Any]) -> dict[str, Any]:
 def _print_boxes(result: dict[str, Any]) -> None:
     for name, value in _figures(result).items():
         print(f"{name:<18}{'-' if value is None else f'{value:.1f}':>6}")
+    if "AP" not in result:
+        print(f"At score {result['threshold']}, a contact is right if its centre lies in a box that no better one has.")
+        return
     print(f"The last five are at score {result['threshold']}. For precision and recall, a box is right at IoU 0.5.")
     print("For the last three, it is right if its centre lies in a label that no better box has taken.")
 

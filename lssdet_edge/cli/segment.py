@@ -13,6 +13,7 @@ from lssdet_edge.imaging.rasters import SUFFIXES
 from lssdet_edge.jobs.job import Job
 from lssdet_edge.outputs.writers import MASK_SUFFIXES, PICTURE_SUFFIXES, check_suffix
 from lssdet_edge.sonar.readers import formats
+from lssdet_edge.sonar.searchers import BOTH
 from lssdet_edge.sonar.segmenter import Segmenter
 from lssdet_edge.sonar.survey import COVERAGE_SUFFIXES, MOSAIC_SUFFIXES, Survey
 
@@ -34,7 +35,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--mosaic", type=Path, metavar="TIF", help="GeoTIFF of the seabed that all the recordings show")
     add("--coverage", type=Path, metavar="GEOJSON", help="file of each recording's track and the swath searched")
     add("--report", type=Path, metavar="HTML", help="one offline page in which to review and print the contacts")
-    add("--model", default="sonar-small", help=f"{options.MODEL} (default: %(default)s)")
+    add("--model", default=BOTH, help=f"{options.MODEL} (default: %(default)s, which runs both sonar models)")
     options.add_lengths(parser)
     options.add_recording(parser)
     options.add_pixel_size(parser, "side of a pixel on the seabed, for images with no georeferencing")

@@ -17,6 +17,7 @@ from lssdet_edge.errors import InputError, OutputError
 from lssdet_edge.files import check_writable, replacing
 from lssdet_edge.jobs.resume import settings_key
 from lssdet_edge.sar.detector import Detector
+from lssdet_edge.sonar.searchers import BOTH
 from lssdet_edge.sonar.segmenter import Segmenter
 from lssdet_edge.stream.health import Health, status_line
 from lssdet_edge.stream.log import ContactLog
@@ -26,7 +27,9 @@ from lssdet_edge.stream.recorded import Reading, Recorded
 
 TICK = 0.5  # seconds between reports
 LOGGED_STATUS = 10.0  # seconds between status lines, where they go to a file
-DEFAULTS = {"detect": "lssdet-edge", "segment": "sonar-small"}
+DEFAULTS = {"detect": "lssdet-edge", "segment": BOTH}
+# What stands for each of those in a log's keys. It never changes, so that an upgrade does not read every file again.
+DEFAULTS_IN_KEYS = {"lssdet-edge": "lssdet-edge", BOTH: "sonar-small"}
 
 
 def stream(args: Namespace, stop: threading.Event) -> None:
@@ -107,16 +110,15 @@ def _check(args: Namespace) -> bool:
 
 
 def _named_models(names: list[str]) -> dict[str, str]:
-    by_task = {Detector.open_model(name).manifest.task: name for name in names}
+    by_task = {Segmenter.task if name == BOTH else Detector.open_model(name).manifest.task: name for name in names}
     if len(by_task) < len(names):
         raise InputError("--model may be given once for ships, and once for sonar")
     return by_task
 
 
 def _weights(name: str) -> object:
-    """What stands for a model in a log's keys. A default one goes by name, so an upgrade does not read all again."""
-    checksums = {} if name in DEFAULTS.values() else Detector.open_model(name).checksums
-    return checksums or name
+    """What stands for a model in a log's keys."""
+    return DEFAULTS_IN_KEYS.get(name) or Detector.open_model(name).checksums or name
 
 
 @contextmanager

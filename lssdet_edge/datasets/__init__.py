@@ -1,4 +1,4 @@
-"""Finds and reads labels: COCO, VOC, YOLO and GeoJSON for a detector, and masks or LabelMe for a segmenter."""
+"""Finds and reads labels: COCO, VOC, YOLO and GeoJSON for a detector, and those or masks for a segmenter."""
 
 from __future__ import annotations
 
@@ -11,6 +11,7 @@ from lssdet_edge.datasets.dataset import Dataset, Sample, read_lines
 from lssdet_edge.datasets.masks import MASK_FOLDERS, read_masks
 from lssdet_edge.datasets.reviews import is_review, read_review
 from lssdet_edge.datasets.scenes import read_scenes
+from lssdet_edge.datasets.sonar_boxes import holds_boxes, with_masks
 from lssdet_edge.datasets.voc import annotation_files, read_voc
 from lssdet_edge.datasets.yolo import folder_names, read_yaml, read_yolo
 from lssdet_edge.errors import InputError
@@ -30,7 +31,7 @@ def load(path: Path, parts: Sequence[str], unit: str | None = None, task: str = 
         path: A label file, a data.yaml or a folder. docs/training.md and docs/sonar-training.md list the layouts.
         parts: Some of "train", "val" and "test", with the most wanted first.
         unit: What the images' pixels measure, where that is not to be found from them.
-        task: "detect" for boxes, or "segment" for masks.
+        task: "detect" for boxes, or "segment" for masks, which boxes are turned into.
 
     Returns:
         The images with their labels, which are in the frame of the pixels as they are stored.
@@ -42,6 +43,8 @@ def load(path: Path, parts: Sequence[str], unit: str | None = None, task: str = 
         raise InputError(f"{path}: no such file or folder")
     if is_review(path):
         return read_review(path, unit, task)
+    if task == "segment" and holds_boxes(path):
+        return with_masks(load(path, parts, unit))
     for part in parts:
         dataset = load_part(path, part, unit, task)
         if dataset is not None:
@@ -54,6 +57,9 @@ def load(path: Path, parts: Sequence[str], unit: str | None = None, task: str = 
 
 def load_part(path: Path, part: str, unit: str | None = None, task: str = "detect") -> Dataset | None:
     """One part of a split data set, or None if it has no such part. The arguments are as for `load`."""
+    if task == "segment" and holds_boxes(path):
+        boxed = load_part(path, part, unit)
+        return boxed and with_masks(boxed)
     for name in SPELLINGS[part]:
         dataset = _box_part(path, name, unit) if task == "detect" else _mask_part(path, name)
         if dataset is not None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import itertools
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -103,6 +104,22 @@ class Dataset:
     def exact_only(self) -> Dataset:
         """Without the samples whose labels are loose."""
         return replace(self, samples=[sample for sample in self.samples if sample.exact])
+
+    def as_one_class(self, wanted: Sequence[str] = ()) -> Dataset:
+        """The labels of the `wanted` classes, or of all, as a segmenter's targets. The others become crowds."""
+        known = [name.casefold() for name in self.classes]
+        unknown = [name for name in wanted if name.casefold() not in known]
+        if unknown:
+            raise InputError(f"{self.source}: has no class {', '.join(unknown)}, only {', '.join(self.classes)}")
+        numbers = [known.index(name.casefold()) for name in wanted or known]
+        samples = []
+        for sample in self.samples:
+            kept = np.isin(sample.classes, numbers)
+            crowds = np.pad(np.vstack([sample.crowds[:, :4], sample.xyxy[~kept]]), ((0, 0), (0, 1)))
+            blobs = sample.blobs and list(itertools.compress(sample.blobs, kept))
+            classes = np.zeros_like(sample.classes[kept])
+            samples.append(replace(sample, xyxy=sample.xyxy[kept], classes=classes, crowds=crowds, blobs=blobs))
+        return replace(self, samples=samples, classes=["target"])
 
     def numbered_like(self, classes: Sequence[str]) -> Dataset:
         """The same labels with the class numbers of a model. One class matches one class, whatever their names."""

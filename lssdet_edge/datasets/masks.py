@@ -67,6 +67,11 @@ def read_masks(folder: Path, images: Path | None = None, masks: Sequence[Path] |
     return Dataset([masked_sample(image, blobs.get(image, [])) for image in candidates], ["target"], str(folder))
 
 
+def is_mask(path: Path) -> bool:
+    """Whether an image's name, or that of a folder on its path within a set, marks it as a mask."""
+    return path.stem.lower().endswith(MASK_ENDINGS) or any(part.lower() in MASK_FOLDERS for part in path.parts[:-1])
+
+
 def masked_sample(image: Path | NDArray[np.uint8], blobs: list[Strip]) -> Sample:
     """A sample with one target for each blob of its mask."""
     boxes = np.reshape([(blob.left, blob.top, blob.right, blob.bottom) for blob in blobs], (-1, 4)).astype(float)

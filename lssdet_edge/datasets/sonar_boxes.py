@@ -4,12 +4,16 @@ from __future__ import annotations
 
 import math
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 
 from lssdet_edge.datasets.dataset import Dataset, Sample
+from lssdet_edge.datasets.masks import is_mask
+from lssdet_edge.files import files_in
 from lssdet_edge.imaging.boxes import Floats
+from lssdet_edge.imaging.rasters import SUFFIXES
 from lssdet_edge.imaging.strips import Strip
 from lssdet_edge.sonar.images import open_image
 
@@ -17,16 +21,32 @@ HIGHLIGHT = 0.85  # the quantile of a box's pixels above which they are taken as
 MOST_LEAN = 0.85  # as a correlation: an ellipse that leans so is 3.5 times as long as it is wide
 
 
+def holds_boxes(path: Path) -> bool:
+    """Whether a set's labels are COCO, VOC or YOLO boxes. Masks win where it has both."""
+    if path.is_file():
+        return path.suffix.lower() in (".yaml", ".yml") or _is_coco(path)
+    images = files_in(path, SUFFIXES)
+    if any(is_mask(image.relative_to(path)) for image in images):
+        return False
+    stems = {image.stem for image in images}
+    labels = files_in(path, (".json", ".txt", ".xml"))
+    return any(_is_coco(file) if file.suffix.lower() == ".json" else file.stem in stems for file in labels)
+
+
+def _is_coco(path: Path) -> bool:
+    return path.suffix.lower() == ".json" and b'"annotations"' in path.read_bytes()
+
+
 def with_masks(dataset: Dataset) -> Dataset:
-    """The same boxes, each with a blob, and all of one class. The boxes are not `exact` as outlines."""
-    return replace(dataset, samples=list(map(_with_blobs, dataset.samples)), classes=["target"])
+    """The same boxes, each with a blob. Those are not `exact` outlines."""
+    return replace(dataset, samples=list(map(_with_blobs, dataset.samples)))
 
 
 def _with_blobs(sample: Sample) -> Sample:
     with open_image(sample.image, sample.unit) as scene:
         image = scene[:, :]
     blobs = [ellipse_in(image, box) for box in sample.xyxy]
-    return replace(sample, classes=np.zeros_like(sample.classes), blobs=blobs, exact=False)
+    return replace(sample, blobs=blobs, exact=False)
 
 
 def ellipse_in(image: NDArray[np.uint8], box: Floats) -> Strip:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,7 @@ from lssdet_edge.errors import InputError
 from lssdet_edge.evaluation import mask_metrics, metrics
 from lssdet_edge.evaluation.noise import add_noise
 from lssdet_edge.files import check_writable
+from lssdet_edge.imaging.boxes import Boxes
 from lssdet_edge.imaging.strips import Strip
 from lssdet_edge.imaging.tiling import strips_of
 from lssdet_edge.limits import NOISES, check_choice, check_ranges
@@ -38,6 +39,7 @@ def evaluate(
     noise: str | None = None,
     snr: float = 35.0,
     roc: str | os.PathLike[str] | None = None,
+    classes: Sequence[str] = (),
     notify: Callable[[str], None] = log.info,
 ) -> dict[str, Any]:
     """Scores a model on labelled images. It needs the `eval` extra.
@@ -53,10 +55,11 @@ def evaluate(
         noise: For sonar, also score with this added: "gaussian", "poisson", "multiplicative", "salt" or "all".
         snr: The signal-to-noise ratio that `noise` leaves, in dB.
         roc: For sonar, a .png, .svg or .pdf file to draw the ROC curve in.
+        classes: For sonar, the classes of boxes to find. A contact on another is neither right nor wrong.
         notify: Is given a line of progress.
 
     Returns:
-        Percentages by name, such as "AP" and "F1" for ships or "Dice" for sonar, and the "threshold". With `noise`,
+        Percentages by name, such as "AP" and "F1" for boxes or "Dice" for masks, and the "threshold". With `noise`,
         "noise" has the same for each kind.
 
     Raises:
@@ -67,8 +70,8 @@ def evaluate(
     check_choice("noise", noise, ("all", *NOISES))
     check_ranges(snr=snr)
     task = Detector.open_model(model).manifest.task
-    if task != Segmenter.task and (noise or roc):
-        raise InputError(f"--noise and --roc are for sonar models, which {model} is not")
+    if task != Segmenter.task and (noise or roc or classes):
+        raise InputError(f"--noise, --roc and --classes are for sonar models, which {model} is not")
     if roc:
         check_suffix(Path(roc), (".png", ".svg", ".pdf"))
         check_writable(Path(roc))
@@ -79,11 +82,28 @@ def evaluate(
     else:
         finder = Detector(model, backend, conf, precision=precision, threads=threads, land=None)
     with finder:
-        labelled = datasets.load(Path(data), ("test", "val"), unit, task).numbered_like(finder.names)
+        labelled = datasets.load(Path(data), ("test", "val"), unit, task)
+        labelled = labelled.as_one_class(classes) if task == Segmenter.task else labelled.numbered_like(finder.names)
         notify(f"{labelled.source}: {len(labelled.samples)} images ({finder.backend} {finder.precision})")
         if isinstance(finder, Detector):
             return score_detector(finder, labelled.samples).summary(finder.conf) | {"threshold": finder.conf}
-        return _score_segmenter(finder, labelled.samples, noise, snr, roc)
+        if labelled.exact_only().samples:
+            return _score_segmenter(finder, labelled.samples, noise, snr, roc)
+        if noise or roc:
+            raise InputError(f"{labelled.source}: has boxes, and --noise and --roc need masks")
+        return _score_contacts(finder, labelled.samples)
+
+
+def _score_contacts(segmenter: Segmenter, samples: list[datasets.Sample]) -> dict[str, Any]:
+    """A segmenter's contacts against boxes, by the centre rule."""
+
+    def boxes(sample: datasets.Sample) -> Boxes:
+        found = segmenter(sample.image, sample.unit)
+        return Boxes(found.xyxy.astype(float), found.scores, np.zeros(len(found), int))
+
+    figures = metrics.evaluate(samples, boxes).summary(0)
+    by_centre = {name: figures[name] for name in ("centre_precision", "centre_recall", "F1")}
+    return by_centre | {"threshold": segmenter.conf}
 
 
 def score_detector(detector: Detector, samples: list[datasets.Sample]) -> metrics.Evaluation:

@@ -17,6 +17,7 @@ from PIL import Image
 from lssdet_edge.files import replacing
 from lssdet_edge.imaging.scene import Origin
 from lssdet_edge.imaging.strips import paint
+from lssdet_edge.sonar import water_column
 from lssdet_edge.sonar.contacts import ID_LENGTH, Contact, ring_around
 from lssdet_edge.sonar.images import open_image
 from lssdet_edge.sonar.lettering import Pen, brightened, font, zoomed_ring
@@ -129,7 +130,7 @@ def of_line(line: SearchedLine, track_column: int, contacts: Sequence[Contact]) 
 
 def _shadow(contact: Contact, line: SearchedLine) -> float:
     """Its length in metres, which is negative to port."""
-    if not (contact.height_m and contact.range_m) or contact.kind:
+    if not (contact.height_m and contact.range_m) or contact.kind == water_column.CLASS:
         return 0.0
     altitude = float(np.interp(contact.blob.top, line.knots["row"], line.knots["altitude"]))
     length = min(contact.range_m * contact.height_m / max(altitude - contact.height_m, 1e-3), LONGEST_SHADOW)

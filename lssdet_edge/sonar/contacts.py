@@ -60,7 +60,7 @@ class Contact:
         outline: A closed ring of longitudes and latitudes around it.
         passed_at: When its last part was abeam, in seconds on the pings' own clock. See `PingStream.delay`.
         among_pings: A ring around it, as (N, 3): the ping's place in its line, metres to starboard, and the altitude.
-        kind: Its class, if that is not the model's own: "water column".
+        kind: Its class: "wreck", "object", "water column", or that of a model of your own.
     """
 
     score: float

@@ -10,13 +10,12 @@ from dataclasses import replace
 
 from lssdet_edge.errors import InputError
 from lssdet_edge.imaging.prefetch import prefetched
-from lssdet_edge.imaging.strips import Strip
 from lssdet_edge.sonar.blocks import PingBlock
 from lssdet_edge.sonar.contacts import Contact, Lengths, with_crs
 from lssdet_edge.sonar.glances import Reported, has_passed
 from lssdet_edge.sonar.logbook import Logbook
 from lssdet_edge.sonar.pings import Ping
-from lssdet_edge.sonar.tracer import Tracer
+from lssdet_edge.sonar.search import Found, LineSearch
 from lssdet_edge.sonar.water_column import Lookout, Structure
 from lssdet_edge.sonar.waterfall import Rows, Waterfall
 
@@ -34,12 +33,14 @@ class PingStream:
         unwanted: The number of contacts that were too short or too long to be given.
     """
 
-    def __init__(self, waterfall: Waterfall, tracer: Tracer, lengths: Lengths, on_rows: Callable[[Rows], None] | None):
+    def __init__(
+        self, waterfall: Waterfall, search: LineSearch, lengths: Lengths, on_rows: Callable[[Rows], None] | None
+    ):
         self.waterfall = waterfall
         self.counts = waterfall.counts
         self.settled = -math.inf
         self.unwanted = 0
-        self._tracer = tracer
+        self._search = search
         self._logbook = Logbook(waterfall.pixel)
         self._lookout = Lookout(waterfall.pixel)
         self._on_seabed = Reported()
@@ -51,8 +52,13 @@ class PingStream:
 
     @property
     def windows(self) -> int:
-        """How many windows of the waterfall the network has seen."""
-        return self._tracer.windows
+        """How many windows of the waterfall the networks have seen."""
+        return self._search.windows
+
+    @property
+    def smallest_m(self) -> float | None:
+        """The length in metres of the smallest target that the pings so far resolve, or None before any is drawn."""
+        return self._search.smallest_m
 
     def delay(self, contact: Contact) -> float | None:
         """Seconds from a contact's end being abeam to the newest ping, or None if the pings have no times.
@@ -105,7 +111,7 @@ class PingStream:
                 return []
             self._finished = True
             contacts = self._trace(self.waterfall.finish())
-            return contacts + self._describe(self._tracer.finish(), self._lookout.finish())
+            return contacts + self._describe(self._search.finish(), self._lookout.finish())
 
     def _trace(self, drawn: Iterable[Rows]) -> list[Contact]:
         contacts = []
@@ -115,9 +121,9 @@ class PingStream:
             self._logbook.add(rows)
             windows_before = self.windows
             structures = self._lookout.push(rows.pixels.top, rows.water, rows.poses["altitude"])
-            contacts += self._describe(self._tracer.push(rows.pixels), structures)
+            contacts += self._describe(self._search.push(rows), structures)
             if self.windows > windows_before:
-                row = min(self._tracer.settled_row, self._lookout.settled_row)
+                row = min(self._search.settled_row, self._lookout.settled_row)
                 self.settled = float(self._logbook.poses(row, row + 1)["time"][0])
                 for memory in (self._logbook, self._on_seabed, self._in_water):
                     memory.forget_before(row)
@@ -127,18 +133,18 @@ class PingStream:
 
     def _glance(self) -> list[Contact]:
         """The contacts that have passed, of those that the line would give if it ended here."""
-        blobs = copy.deepcopy(self._tracer).finish(cut_short=True)
+        blobs = copy.deepcopy(self._search).finish(cut_short=True)
         structures = copy.deepcopy(self._lookout).finish()
         return self._describe(
-            [blob for blob in blobs if has_passed(blob, self._logbook)],
+            [found for found in blobs if has_passed(found.blob, self._logbook)],
             [structure for structure in structures if has_passed(structure.blob, self._logbook)],
         )
 
-    def _describe(self, blobs: list[Strip], structures: list[Structure]) -> list[Contact]:
+    def _describe(self, blobs: list[Found], structures: list[Structure]) -> list[Contact]:
         """Those that are new and wanted, as contacts."""
-        blobs = [blob for blob in blobs if self._on_seabed.add(blob)]
+        blobs = [found for found in blobs if self._on_seabed.add(found.blob)]
         structures = [structure for structure in structures if self._in_water.add(structure.blob)]
-        found = [*map(self._logbook.contact, blobs), *map(self._logbook.structure, structures)]
+        found = [self._logbook.contact(*each) for each in blobs] + list(map(self._logbook.structure, structures))
         contacts = list(filter(self._lengths.admit, found))
         self.unwanted += len(found) - len(contacts)
         if not self.counts.has_date:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections import deque
+from collections.abc import Callable
 from dataclasses import replace
 from datetime import datetime, timedelta, timezone
 
@@ -14,6 +15,7 @@ from lssdet_edge import geodesy
 from lssdet_edge.imaging.strips import Strip, paint
 from lssdet_edge.sonar import shadows
 from lssdet_edge.sonar.contacts import Contact, as_outline, centroid, describe, identity, ring_around
+from lssdet_edge.sonar.searchers import WRECK
 from lssdet_edge.sonar.track import Poses
 from lssdet_edge.sonar.water_column import CLASS, Structure
 from lssdet_edge.sonar.waterfall import Rows
@@ -48,11 +50,16 @@ class Logbook:
         first = pages[0].pixels.top
         return np.concatenate([page.poses for page in pages])[top - first : bottom - first]
 
-    def contact(self, blob: Strip) -> Contact:
-        """A blob of scores in the waterfall, with its size, place and time."""
+    def contact(self, blob: Strip, kind: str) -> Contact:
+        """A blob of scores in the waterfall, with its size, place and time. A wreck's shadow is taken out of it."""
+        is_to_port = centroid(blob)[0] < 0
+        outward = _mirrored if is_to_port else lambda strip: strip
+        pixels = self._pixels_around(blob, outward)
+        if kind == WRECK:
+            blob = outward(shadows.without_shadow(outward(blob), pixels, self.pixel))
         poses = self.poses(blob.top, blob.bottom)
-        contact = self._placed(blob, poses)
-        return replace(contact, height_m=self._height(blob, contact.side == "port", poses["altitude"]))
+        height = shadows.height_of(outward(blob), pixels, self.pixel, poses["altitude"])
+        return replace(self._placed(blob, poses), height_m=height, kind=kind)
 
     def structure(self, structure: Structure) -> Contact:
         """Likewise for something that stands in the water."""
@@ -95,13 +102,14 @@ class Logbook:
         metres = x[:, None] * geodesy.toward(headings + 90) + ahead[:, None] * geodesy.toward(headings)
         return geodesy.moved(poses["lonlat"][rows], metres * self.pixel)
 
-    def _height(self, blob: Strip, is_to_port: bool, altitudes: NDArray[np.float64]) -> float | None:
-        strips = [
-            page.pixels for page in self._touching(blob.top - shadows.ROWS_BEFORE, blob.bottom + shadows.ROWS_AFTER)
-        ]
-        if is_to_port:
-            blob, *strips = (Strip(each.top, -each.right, each.values[:, ::-1]) for each in (blob, *strips))
+    def _pixels_around(self, blob: Strip, outward: Callable[[Strip], Strip]) -> Strip:
+        """The blob's side of the waterfall, which `outward` turns to starboard."""
+        pages = self._touching(blob.top - shadows.ROWS_BEFORE, blob.bottom + shadows.ROWS_AFTER)
+        strips = [outward(page.pixels) for page in pages]
         top = max(blob.top - shadows.ROWS_BEFORE, strips[0].top)
         bottom = min(blob.bottom + shadows.ROWS_AFTER, strips[-1].bottom)
-        pixels = paint(strips, top, 0, bottom, max(strip.right for strip in strips), np.uint8)
-        return shadows.height_of(blob, pixels, self.pixel, altitudes)
+        return paint(strips, top, 0, bottom, max(strip.right for strip in strips), np.uint8)
+
+
+def _mirrored(strip: Strip) -> Strip:
+    return Strip(strip.top, -strip.right, strip.values[:, ::-1])

@@ -47,12 +47,14 @@ class Segmentation(Results[Contact]):
 
     Attributes:
         contacts: All of them.
-        name: That of the model's class.
+        name: That of the model's first class.
         shape: The height and width of the image, or of a line's waterfall.
         pings: What became of a line's pings. It is None for an image.
         track_column: A waterfall's first column to starboard.
         terms: Those on which the model's weights may be used, if its bundle states them.
         unwanted: The number of contacts that were left out as too short or too long.
+        wreck_parts: The number of objects that were left out as parts of a wreck.
+        smallest_m: The length of the smallest target that a line resolves. It is None for an image.
     """
 
     contacts: list[Contact]
@@ -66,6 +68,8 @@ class Segmentation(Results[Contact]):
     pixel_width: float | None = field(default=None, repr=False)  # m, of an image
     terms: str | None = None
     unwanted: int = 0
+    wreck_parts: int = 0
+    smallest_m: float | None = None
 
     def __len__(self) -> int:
         return len(self.contacts)
@@ -116,7 +120,7 @@ class Segmentation(Results[Contact]):
     @property
     def names(self) -> list[str]:
         """The model's class, and any other that a contact has."""
-        return [self.name, *{contact.kind for contact in self if contact.kind}]
+        return list(dict.fromkeys([self.name, *(contact.kind for contact in self if contact.kind)]))
 
     @property
     def headings(self) -> tuple[str, ...]:
@@ -144,7 +148,12 @@ class Segmentation(Results[Contact]):
     def account(self) -> str:
         """What was found, and what became of a line's pings, in a line."""
         found = f"{len(self)} found" + (f" and {self.unwanted} left out by length" if self.unwanted else "")
-        return f"{found} in {self.pings.summary()}" if self.pings else found
+        remarks = [f"{found} in {self.pings.summary()}" if self.pings else found]
+        if self.wreck_parts:
+            remarks.append(f"{self.wreck_parts} left out as parts of a wreck")
+        if self.smallest_m:
+            remarks.append(f"resolves targets from {self.smallest_m:.1f} m")
+        return "; ".join(remarks)
 
     def pixels(self) -> Iterator[Strip]:
         """Reads the image, or draws the waterfall, again, at the mask's size."""

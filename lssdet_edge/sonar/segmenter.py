@@ -12,23 +12,22 @@ from pathlib import Path
 import numpy as np
 
 from lssdet_edge.backends.device_arrays import to_host
-from lssdet_edge.errors import InputError, ModelError
+from lssdet_edge.errors import InputError
 from lssdet_edge.finder import Finder
-from lssdet_edge.imaging.blobs import Grouper
-from lssdet_edge.imaging.scene import Origin, Source, naming
+from lssdet_edge.imaging.scene import Origin, Source
 from lssdet_edge.imaging.strips import Strip
-from lssdet_edge.imaging.tiling import strips_of
-from lssdet_edge.sonar.contacts import Contact, Lengths, as_outline, centroid, describe, identity, ring_around
+from lssdet_edge.model import BundledModel, Model
+from lssdet_edge.sonar.contacts import Contact, Lengths
+from lssdet_edge.sonar.image_search import search_image
 from lssdet_edge.sonar.images import open_image
 from lssdet_edge.sonar.lines import PingStream
 from lssdet_edge.sonar.readers.formats import is_recording
 from lssdet_edge.sonar.recordings import Notebook, Recording
+from lssdet_edge.sonar.search import LineSearch
+from lssdet_edge.sonar.searchers import BOTH, BothModels, Searcher
 from lssdet_edge.sonar.segmentation import Segmentation
-from lssdet_edge.sonar.stitching import Stitcher
-from lssdet_edge.sonar.tracer import Tracer
 from lssdet_edge.sonar.track import ASSUMED_SPEED
 from lssdet_edge.sonar.waterfall import Waterfall
-from lssdet_edge.sonar.zoom import Zoomed
 
 log = logging.getLogger(__name__)
 
@@ -39,9 +38,10 @@ class Segmenter(Finder[Segmentation]):
     It is a context manager, and threads may share it.
 
     Args:
-        model: A shipped name, or the path of a bundle or a training run.
+        model: "sonar-all" for objects and wrecks, "sonar-small" or "sonar-wreck" for one of them, or the path of a
+            bundle or a training run.
         backend: "auto" for the fastest that works, "cuda", "tensorrt", "openvino" or "onnxruntime".
-        conf: The score from which a pixel is target, or None for the model's own threshold.
+        conf: The score from which a pixel is target, or None for each network's own threshold.
         precision: "auto" for the back end's fastest, "int8", "fp16" or "fp32".
         threads: CPU threads, or None for every core.
         memory_mb: A limit on the working memory of a call, beyond the loaded model.
@@ -59,7 +59,7 @@ class Segmenter(Finder[Segmentation]):
 
     def __init__(
         self,
-        model: str | os.PathLike[str] = "sonar-small",
+        model: str | os.PathLike[str] = BOTH,
         backend: str = "auto",
         conf: float | None = None,
         *,
@@ -70,7 +70,13 @@ class Segmenter(Finder[Segmentation]):
         max_length: float | None = None,
     ):
         self.lengths = Lengths(min_length, max_length)
+        self._wreck_conf = conf
         super().__init__(model, backend, conf, precision, threads, memory_mb)
+
+    @staticmethod
+    def open_model(name: str | os.PathLike[str]) -> Model:
+        """The model that a shipped name or a path stands for, not loaded yet."""
+        return BothModels() if name == BOTH else BundledModel(name)
 
     def __call__(
         self,
@@ -117,46 +123,40 @@ class Segmenter(Finder[Segmentation]):
         which takes far less computing.
         """
         watcher = (lambda rows: on_rows(rows.pixels)) if on_rows else None
-        return PingStream(Waterfall(self._pixel(), live, prompt=prompt), self._tracer(), self.lengths, watcher)
+        search = LineSearch(*self._searchers())
+        return PingStream(Waterfall(search.pixel, live, prompt=prompt), search, self.lengths, watcher)
 
-    def _pixel(self) -> float:
-        if self.manifest.pixel_size is None:
-            raise ModelError("this model does not know its ground scale; repeat its training command with --pixel-size")
-        return self.manifest.pixel_size
-
-    def _tracer(self) -> Tracer:
-        return Tracer(Stitcher(self.network), Grouper(self.conf, self.manifest.min_area or 1))
+    def _searchers(self) -> list[Searcher]:
+        """The main one, and then that for wrecks if both are run."""
+        model = self.model
+        searchers = [Searcher(model.network, self.manifest, self.conf)]
+        if isinstance(model, BothModels):
+            manifest = model.wrecks.manifest
+            searchers.append(Searcher(model.wrecks.network, manifest, self._wreck_conf or manifest.threshold))
+        return searchers
 
     def _image(self, source: Source, unit: str | None, pixel_size: float | None) -> Segmentation:
         with open_image(source, unit) as scene:
             given = scene.pixel_metres() if pixel_size is None else np.full(2, float(pixel_size))
-            with naming(source):
-                zoomed = Zoomed(scene, given, self.manifest.pixel_size)
-            contacts = []
-            for blob in self._tracer().trace(strips_of(zoomed)):
-                contact = describe(blob, None if given is None else given * zoomed.step)
-                contact = replace(contact, id=identity(contact.box, round(contact.score, 4)))
-                if scene.locate:
-                    places = scene.locate(np.vstack([centroid(blob), ring_around(blob)]) * zoomed.step)
-                    lon, lat = places[0].tolist()
-                    contact = replace(contact, lonlat=(lon, lat), outline=as_outline(places[1:]))
-                contacts.append(contact)
-        wanted = list(filter(self.lengths.admit, contacts))
+            found, wreck_parts = search_image(source, scene, given, *self._searchers())
+        wanted = list(filter(self.lengths.admit, found))
         return Segmentation(
-            _ranked(wanted, zoomed.back),
+            _ranked(wanted),
             self.names[0],
             scene.shape,
             Origin.of(source, unit),
             bool(scene.locate),
             pixel_width=None if given is None else float(given[0]),
             terms=self.manifest.terms,
-            unwanted=len(contacts) - len(wanted),
+            unwanted=len(found) - len(wanted),
+            wreck_parts=wreck_parts,
         )
 
     def _recording(self, recording: Recording) -> Segmentation:
-        waterfall = Waterfall(self._pixel())
+        search = LineSearch(*self._searchers())
+        waterfall = Waterfall(search.pixel)
         notebook = Notebook(replace(recording, path=recording.path.absolute()), waterfall.pixel)
-        line = PingStream(waterfall, self._tracer(), self.lengths, notebook.add)
+        line = PingStream(waterfall, search, self.lengths, notebook.add)
         pings = notebook.watch(recording.blocks(line.counts))
         contacts = line.extend(pings, read_ahead=self.threads != 1) + line.finish()
         guessed = line.counts.without_speed
@@ -164,8 +164,9 @@ class Segmenter(Finder[Segmentation]):
             message = "%s: %d pings have no fix and no speed, so the last known one or else %g m/s was assumed"
             log.warning(message, recording.path, guessed, ASSUMED_SPEED)
         track_column = -waterfall.left
+        in_mask = [replace(each, blob=replace(each.blob, left=each.blob.left + track_column)) for each in contacts]
         return Segmentation(
-            _ranked(contacts, lambda blob: replace(blob, left=blob.left + track_column)),
+            _ranked(in_mask),
             self.names[0],
             (waterfall.bottom, waterfall.right - waterfall.left),
             Origin.of(recording.path, None),
@@ -174,8 +175,10 @@ class Segmenter(Finder[Segmentation]):
             line=notebook.finish(),
             terms=self.manifest.terms,
             unwanted=line.unwanted,
+            wreck_parts=search.wreck_parts,
+            smallest_m=search.smallest_m,
         )
 
 
-def _ranked(contacts: list[Contact], to_mask: Callable[[Strip], Strip]) -> list[Contact]:
-    return [replace(contact, blob=to_mask(contact.blob)) for contact in sorted(contacts, key=lambda each: -each.score)]
+def _ranked(contacts: list[Contact]) -> list[Contact]:
+    return sorted(contacts, key=lambda contact: -contact.score)

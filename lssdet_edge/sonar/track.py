@@ -23,6 +23,7 @@ POSE = np.dtype(
         ("heading", "f8"),
         ("altitude", "f8"),
         ("step", "f8"),  # metres since the ping before
+        ("spacing", "f8"),  # metres between two of its samples
         ("guessed", "?"),  # whether the speed was assumed
     ]
 )
@@ -91,6 +92,7 @@ class Track:
         poses["heading"] = headings
         poses["altitude"] = altitudes
         poses["step"] = np.nan_to_num(speed, nan=self._last_speed) * np.diff(clock, prepend=clock[0])
+        poses["spacing"] = ((facts["far"] - facts["near"]) / np.maximum(facts["count"], 1)).max(1)
         poses["guessed"] = np.isnan(speed)
         return poses, findings
 

@@ -169,8 +169,9 @@ def _draft(recipe: Recipe, request: TrainingRequest, origin: Manifest | None, cl
     """The manifest, less what making the bundle finds out."""
     if origin and request.only == [REFINER]:
         return replace(origin, tile=recipe.tile, pixel_size=request.pixel_size or origin.pixel_size)
-    # A label format with no names numbers its classes.
-    if origin and len(classes) == len(origin.classes) == 1 and classes[0].isdecimal():
+    # A label format with no names numbers its classes, and masks have none.
+    is_nameless = classes[0].isdecimal() or recipe.task == "segment"
+    if origin and len(classes) == len(origin.classes) == 1 and is_nameless:
         classes = origin.classes
     # A detector that was tuned to one sensor's pixels runs on them as they are, unless it is told their size.
     inherited = origin.pixel_size if origin and recipe.task == "segment" else None

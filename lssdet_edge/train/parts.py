@@ -49,6 +49,8 @@ def load_parts(exact: Sequence[Path], loose: Sequence[Path], val: Path | None, u
     if not validations:
         raise InputError("these reviews have too few accepted ships to validate on; add a labelled set, or give --val")
 
+    if task == "segment":
+        trainings, validations = ([each.as_one_class() for each in sets] for sets in (trainings, validations))
     classes = shared_classes(trainings)
     parts = Parts(join(trainings, classes), join(validations, classes))
     for part in parts:

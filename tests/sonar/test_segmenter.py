@@ -41,7 +41,8 @@ def test_every_back_end_outlines_the_targets(backend, precision):
     ],
     ids=["dark", "RGB", "16-bit", "float", "dB"],
 )
-def test_the_gain_and_the_type_hardly_matter(segmenter, convert):
+def test_the_gain_and_the_type_hardly_matter(convert):
+    segmenter = Segmenter("sonar-small")
     assert dice(segmenter(convert(IMAGE)).mask, segmenter(IMAGE).mask) > 0.95
 
 
@@ -95,7 +96,8 @@ def test_a_model_for_the_other_job_is_refused():
         Detector("sonar-small")
 
 
-def test_sonar_small_meets_its_target_on_sdvd(segmenter, data):
+def test_sonar_small_meets_its_target_on_sdvd(data):
+    segmenter = Segmenter("sonar-small")
     paths = sorted((data / "sdvd" / "test" / "images").iterdir())
     found = np.stack([segmenter(path).mask for path in paths])
     truth = np.stack([np.array(Image.open(path.parents[1] / "masks" / path.name).convert("L")) > 127 for path in paths])

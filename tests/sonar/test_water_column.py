@@ -54,7 +54,7 @@ def test_what_is_no_structure(things):
 
 def test_the_rivers_structure(data):
     found = Segmenter("sonar-wreck")(data / "xtf" / "river-chesapeake.xtf")
-    (structure,) = (contact for contact in found if contact.kind)
+    (structure,) = (contact for contact in found if contact.kind == "water column")
     assert (structure.side, structure.length_m) == ("starboard", pytest.approx(110, abs=10))
     assert (structure.ping, structure.height_m) == (pytest.approx(375, abs=30), pytest.approx(4.5, abs=0.7))
     assert "water column" in [properties["class"] for _, properties in found.records("river")]
