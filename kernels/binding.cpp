@@ -1,5 +1,6 @@
 // lssdet_edge._C: validates device arrays and launches. It links neither libtorch nor a shared CUDA runtime.
 #include "array.h"
+#include "box_binding.h"
 #include "engine_binding.h"
 
 namespace lssdet {
@@ -78,6 +79,7 @@ PYBIND11_MODULE(_C, module) {
   module.def("ms_pool", bind_ms_pool);
   module.def("ms_pool_backward", bind_ms_pool_backward);
   bind_engine(module);
+  bind_boxes(module);
 }
 
 }  // namespace lssdet

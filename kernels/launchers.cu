@@ -3,6 +3,8 @@
 #include "csat.cuh"
 #include "decode.cuh"
 #include "ms_pool.cuh"
+#include "refine.cuh"
+#include "select.cuh"
 
 namespace lssdet {
 
@@ -58,6 +60,14 @@ void decode_boxes(const DecodeArgs& args, Stream stream) {
 
 void decode_mask(const DecodeArgs& args, Stream stream) {
   launch(decode_mask_kernel, ceil_div(args.batch * args.tile * args.tile, kThreads), kThreads, stream, args);
+}
+
+void select_boxes(const SelectArgs& args, Stream stream) {
+  launch(select_kernel, args.tables.windows.count, kThreads, stream, args);
+}
+
+void refine_boxes(const RefineArgs& args, Stream stream) {
+  launch(refine_kernel, dim3(kRefineBlocks, args.tables.windows.count), kThreads, stream, args);
 }
 
 }  // namespace lssdet

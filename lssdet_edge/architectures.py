@@ -12,8 +12,7 @@ ALIASES = {"sonar-small": "dscnn-slim", "sonar-wreck": "dscnn-slim"}
 
 TILE_MULTIPLE = 32  # the coarsest stride of any of them
 
-# Either detector's second network, which is trained after it, and the side of its input.
-REFINER, VIEW = "refiner", 32
+REFINER = "refiner"  # either detector's second network, which is trained after it
 
 PREPROCESSING = ("gaussian", "enhancement")
 # What each can go without.

@@ -14,8 +14,8 @@ from typing import Any
 from lssdet_edge.errors import ModelError
 from lssdet_edge.files import write_bytes
 
-# Format 3 has no golden views for its refiner, and no calibration. Format 2 has no refiner or chip graph.
-# Format 1 also lacks three fields and the captured graph.
+# Format 3 has no golden views or float32 form of its refiner, and no calibration.
+# Format 2 has no refiner or chip graph. Format 1 also lacks three fields and the captured graph.
 FORMAT = 4
 SHIPPED = Path(__file__).parent / "weights"
 MANIFEST = "manifest.json"
@@ -24,6 +24,7 @@ GOLDEN = "golden.safetensors"
 GRAPH = "{}.onnx"  # by precision
 CAPTURED = "captured.safetensors"
 REFINER_GRAPH = "refiner.onnx"
+FLOAT_REFINER = "refiner.fp32.onnx"  # the same in float32, where that one is in INT8
 REFINER_WEIGHTS = "refiner.safetensors"
 REFINER_GOLDEN = "refiner.golden.safetensors"
 CHIP = 256  # px: the tile of a second graph, for small images

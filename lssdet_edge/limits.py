@@ -24,6 +24,7 @@ RANGES = {
     "conf": Range(0.001, 1.0),
     "lr": Range(1e-6, 1.0),
     "max_batch": Range(1, 256),
+    "max_detections": Range(1, 480),  # tensorrt-rtx ranks at most 3840 cells, which is 8 for each
     "particles": Range(3, 1024),
     "pixel_size": Range(0.005, 1000.0),
     "seed": Range(0, 2**32),
@@ -32,6 +33,7 @@ RANGES = {
     "threads": Range(1, 1024),
     "tile": Range(160, 4096),
 }
+MAX_DETECTIONS = 128  # of an exported graph, by default
 NOISES = ("gaussian", "poisson", "multiplicative", "salt")
 
 

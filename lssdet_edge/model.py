@@ -6,18 +6,16 @@ import os
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from operator import attrgetter
 from pathlib import Path
 
-import numpy as np
-from numpy.typing import NDArray
-
 from lssdet_edge import backends
-from lssdet_edge.backends.base import Backend, GraphOutputs, Network
-from lssdet_edge.backends.refiner import OnnxRefiner
-from lssdet_edge.bundle import CHIP, REFINER_GOLDEN, REFINER_GRAPH, Bundle, Manifest
+from lssdet_edge.backends.base import Backend, Network
+from lssdet_edge.backends.cuda import Cuda
+from lssdet_edge.backends.refiner import OnnxRefiner, RunRefiner
+from lssdet_edge.bundle import CHIP, FLOAT_REFINER, REFINER_GOLDEN, REFINER_GRAPH, Bundle, Manifest
 from lssdet_edge.errors import BackendError
-
-RunRefiner = Callable[[NDArray[np.uint8], NDArray[np.float32]], GraphOutputs]  # from views and their sides to shifts
+from lssdet_edge.postprocess.tiles import TileDetector
 
 
 @dataclass(frozen=True)
@@ -75,11 +73,11 @@ class BundledModel(Model):
         """All files are read now, so that the folder may go. The lesser graphs are compiled when first needed."""
         self._runtime = runtime
         self.network = backends.load(
-            self.bundle, runtime.backend, runtime.precision, runtime.threads, runtime.throughput
+            self.bundle, runtime.backend, runtime.precision, runtime.threads, runtime.throughput, self._finish_on_device
         )
         self.backend = self.network.name
         self.precision = self.network.precision
-        self.refiner = self._read_refiner()
+        self.refiner = self._read_refiner(self.precision)
         self._chips = self.bundle.for_chips()
 
     def network_for(self, shape: tuple[int, ...]) -> Network:
@@ -106,26 +104,38 @@ class BundledModel(Model):
         for bundle, kind, suffix in trials:
             for precision, file in kind.files.items():
                 if file in bundle.checksums:
-                    yield f"{kind.name} {precision}{suffix}", _fault(backends.proved, bundle, kind, precision)
-        refiner = self._read_refiner()
-        if refiner and REFINER_GOLDEN in self.checksums:
-            yield "onnxruntime refiner", _fault(lambda: refiner.session)
+                    fault = _fault(backends.proved, bundle, kind, precision, finish=self._finish_on_device)
+                    yield f"{kind.name} {precision}{suffix}", fault
+        if REFINER_GOLDEN in self.checksums:
+            faults = (_fault(attrgetter("session"), self._read_refiner(precision)) for precision in ("int8", "fp32"))
+            yield "onnxruntime refiner", next(filter(None, faults), None)
 
     def automatic_choice(self, faults: Mapping[str, str | None]) -> str | None:
         """What `auto` runs on, given the faults that `examine` found. It finishes any timing that a start left out."""
         ranked = map(str, backends.ranked(self.bundle, thorough=True))
         return next((candidate for candidate in ranked if not faults[candidate]), None)
 
-    def _read_refiner(self) -> OnnxRefiner | None:
+    def _read_refiner(self, precision: str) -> OnnxRefiner | None:
+        """The refiner that goes with a network in that precision."""
         if REFINER_GRAPH not in self.checksums:
             return None
+        in_floats = precision != "int8" and FLOAT_REFINER in self.checksums
         golden = self.bundle.read(REFINER_GOLDEN) if REFINER_GOLDEN in self.checksums else None
-        return OnnxRefiner(self.bundle.read(REFINER_GRAPH), golden)
+        return OnnxRefiner(self.bundle.read(FLOAT_REFINER if in_floats else REFINER_GRAPH), golden)
+
+    def _finish_on_device(self, backend: Backend) -> str | None:
+        """Gives the CUDA engine the refiner, and holds the boxes that it selects and refines to the host's."""
+        if not isinstance(backend, Cuda) or self.manifest.task != "detect":
+            return None
+        if FLOAT_REFINER in self.checksums:
+            backend.take_refiner(self.bundle.read(FLOAT_REFINER))
+        detector = TileDetector(backend, self._read_refiner(backend.precision))
+        return detector.fault(backends.golden.tile_of(self.bundle)[0, 0])
 
 
-def _fault(check: Callable[..., object], *arguments: object) -> str | None:
+def _fault(check: Callable[..., object], *arguments: object, **options: object) -> str | None:
     try:
-        check(*arguments)
+        check(*arguments, **options)
     except BackendError as error:
         return str(error)
     return None

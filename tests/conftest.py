@@ -17,6 +17,7 @@ def _own_cache(tmp_path_factory):
         patch.setenv("LSSDET_CACHE", str(tmp_path_factory.mktemp("cache")))
         for limit in ("SECONDS", "THOROUGH_SECONDS"):  # what a test runs on must not hang on a stopwatch
             patch.setattr(f"lssdet_edge.backends.tuning.{limit}", 0)
+        patch.setattr("lssdet_edge.backends.engine.timing.SECONDS", 0)
         yield
 
 

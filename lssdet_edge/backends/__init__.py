@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from lssdet_edge.backends import golden, machine, tuning
 from lssdet_edge.backends.base import Backend
-from lssdet_edge.backends.candidates import Candidate, proved
+from lssdet_edge.backends.candidates import Candidate, Finish, proved
 from lssdet_edge.backends.cpu import ON_ARM
 from lssdet_edge.backends.cuda import Cuda
 from lssdet_edge.backends.gpu import GpuBackend
@@ -48,7 +48,12 @@ def ranked(bundle: Bundle, name: str = "auto", precision: str = "auto", thorough
 
 
 def load(
-    bundle: Bundle, name: str = "auto", precision: str = "auto", threads: int | None = None, throughput: bool = False
+    bundle: Bundle,
+    name: str = "auto",
+    precision: str = "auto",
+    threads: int | None = None,
+    throughput: bool = False,
+    finish: Finish | None = None,
 ) -> Backend:
     """The first of the `ranked` back ends and precisions that passes the golden tile.
 
@@ -58,6 +63,7 @@ def load(
         precision: "int8", "fp16", "fp32", or "auto" for any.
         threads: CPU threads, or None for every core.
         throughput: Whether each thread takes a tile of its own from the start.
+        finish: Readies and checks what follows the graph.
 
     Raises:
         BackendError: None of them can run here.
@@ -66,7 +72,7 @@ def load(
     failures: dict[Candidate, str] = {}
     for candidate in ranked(bundle, name, precision):
         try:
-            backend = proved(bundle, candidate.kind, candidate.precision, threads, throughput)
+            backend = proved(bundle, candidate.kind, candidate.precision, threads, throughput, finish)
         except BackendError as error:
             failures[candidate] = f"{candidate} {error}"
             continue

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 from lssdet_edge.backends import golden
 from lssdet_edge.backends.base import Backend
 from lssdet_edge.backends.gpu import GpuBackend
 from lssdet_edge.bundle import GOLDEN, Bundle
-from lssdet_edge.errors import BackendError
+from lssdet_edge.errors import BackendError, ModelError
+
+Finish = Callable[[Backend], str | None]  # readies what follows the graph on a back end, and gives any fault in that
 
 
 class Candidate(NamedTuple):
@@ -32,7 +35,12 @@ class Candidate(NamedTuple):
 
 
 def proved(
-    bundle: Bundle, kind: type[Backend], precision: str, threads: int | None = None, throughput: bool = False
+    bundle: Bundle,
+    kind: type[Backend],
+    precision: str,
+    threads: int | None = None,
+    throughput: bool = False,
+    finish: Finish | None = None,
 ) -> Backend:
     """One graph on one back end, once it has passed the golden tile. Otherwise a BackendError says why not."""
     expected = bundle.read(GOLDEN)
@@ -40,6 +48,10 @@ def proved(
     try:
         backend = kind(graph, bundle.manifest.tile, threads, precision, throughput)
         fault = golden.fault(backend, expected, bundle.manifest)
+        if finish and not fault:
+            fault = finish(backend)
+    except ModelError:
+        raise
     except Exception as error:  # each vendor has its own classes
         raise BackendError(f"cannot run ({' '.join(str(error).split())})") from error
     if fault:

@@ -31,6 +31,20 @@ class Windows(NamedTuple):
     corners: Sequence[tuple[int, int]]
 
 
+class Summary(NamedTuple):
+    """A last step on the device, whose small result is copied back in place of the network's outputs."""
+
+    shape: tuple[int, ...]  # of one tile's result, in float32
+    enqueue: Callable[[Windows, list[int], int], None]  # takes the tiles, the outputs' addresses and its own
+
+
+class _Result(NamedTuple):
+    """An array with a row for each tile of a batch, and its pinned copy."""
+
+    on_device: Any
+    fetched: Any
+
+
 @dataclass
 class _Slot:
     """The buffers of one batch, and the stream that copies them."""
@@ -38,8 +52,9 @@ class _Slot:
     stream: Any
     staged: Any  # pinned tiles
     tiles: Any
-    outputs: list[Any]
-    fetched: list[Any]  # pinned outputs
+    outputs: list[_Result]
+    summary: _Result | None = None
+    wanted: list[_Result] = field(default_factory=list)  # by the caller of the batch that it holds
     count: int = 0  # of the tiles in it
     sources: list[Any] = field(default_factory=list)  # device arrays, which must live until they have been copied
 
@@ -103,13 +118,13 @@ class GpuBackend(Backend):
                 self._stream.synchronize()
         return tuple(outputs)
 
-    def _batches(self, tiles: Sequence[Tile]) -> Iterator[GraphOutputs]:
+    def _batches(self, tiles: Sequence[Tile], summary: Summary | None = None) -> Iterator[GraphOutputs]:
         running: deque[_Slot] = deque()
         try:
             for start in range(0, len(tiles), self.capacity):
                 with self._launching, self._device:
                     running.append(self._free_slots.pop() if self._free_slots else self._new_slot())
-                    self._submit(running[-1], tiles[start : start + self.capacity])
+                    self._submit(running[-1], tiles[start : start + self.capacity], summary)
                 if len(running) == IN_FLIGHT:
                     yield self._collect(running.popleft())
             while running:
@@ -121,7 +136,7 @@ class GpuBackend(Backend):
             for slot in running:
                 self._collect(slot)
 
-    def _submit(self, slot: _Slot, tiles: Sequence[Tile]) -> None:
+    def _submit(self, slot: _Slot, tiles: Sequence[Tile], summary: Summary | None) -> None:
         """The tiles are all on the host, or all on the device."""
         slot.count = len(tiles)
         if on_device(tiles[0]):
@@ -135,15 +150,21 @@ class GpuBackend(Backend):
             self._copy(slot.tiles.data.ptr, slot.staged.ctypes.data, slot.count * self.tile**2, slot.stream)
         self._stream.wait_event(slot.stream.record())
         pile = self._piled(slot.tiles.reshape(-1, self.tile), range(slot.count))
-        self._enqueue(pile, [each.data.ptr for each in slot.outputs])
+        outputs = [each.on_device.data.ptr for each in slot.outputs]
+        self._enqueue(pile, outputs)
+        slot.wanted = slot.outputs
+        if summary:
+            slot.summary = slot.summary or self._new_result(summary.shape)
+            summary.enqueue(pile, outputs, slot.summary.on_device.data.ptr)
+            slot.wanted = [slot.summary]
         slot.stream.wait_event(self._stream.record())
-        for fetched, output in zip(slot.fetched, slot.outputs, strict=True):
-            self._copy(fetched.ctypes.data, output.data.ptr, fetched[: slot.count].nbytes, slot.stream)
+        for result, fetched in slot.wanted:
+            self._copy(fetched.ctypes.data, result.data.ptr, fetched[: slot.count].nbytes, slot.stream)
 
     def _collect(self, slot: _Slot) -> GraphOutputs:
         """Waits for the slot's batch, and frees the slot."""
         slot.stream.synchronize()
-        outputs = tuple(each[: slot.count].copy() for each in slot.fetched)
+        outputs = tuple(each.fetched[: slot.count].copy() for each in slot.wanted)
         slot.sources = []
         self._free_slots.append(slot)
         return outputs
@@ -169,15 +190,17 @@ class GpuBackend(Backend):
         return self._windows(pile, [(0, number * self.tile) for number in numbers])
 
     def _new_slot(self) -> _Slot:
-        pinned = importlib.import_module("cupyx").empty_pinned
         shape = (self.capacity, self.tile, self.tile)
         return _Slot(
             stream=self._cupy.cuda.Stream(non_blocking=True),
-            staged=pinned(shape, np.uint8),
+            staged=_pinned(shape, np.uint8),
             tiles=self._cupy.empty(shape, np.uint8),
-            outputs=self._new_outputs(self.capacity),
-            fetched=[pinned((self.capacity, *each), np.float32) for each in self._shapes],
+            outputs=[self._new_result(each) for each in self._shapes],
         )
+
+    def _new_result(self, shape: tuple[int, ...]) -> _Result:
+        batch_shape = (self.capacity, *shape)
+        return _Result(self._cupy.empty(batch_shape, np.float32), _pinned(batch_shape, np.float32))
 
     def _new_outputs(self, count: int) -> list[Any]:
         return [self._cupy.empty((count, *shape), np.float32) for shape in self._shapes]
@@ -198,17 +221,25 @@ class GpuBackend(Backend):
         runtime.memcpy2DAsync(to, self.tile, source, image.row_pitch, width, height, runtime.memcpyDefault, stream.ptr)
 
     def _replay(self, key: Hashable, launch: Callable[[], None]) -> None:
-        """The first time, launches directly, which also does the set-up that a capture forbids, and then captures."""
+        """Launches from a CUDA graph, which the first call with that key makes."""
         if key in self._graphs:
             self._graphs[key].launch(self._stream)
             return
+        self._graphs[key] = self._captured(launch)
+
+    def _captured(self, launch: Callable[[], None]) -> Any:
+        """Launches directly, which also does the set-up that a capture forbids, and then captures a CUDA graph."""
         launch()
         self._stream.begin_capture()
         try:
             launch()
         finally:
             graph = self._stream.end_capture()
-        self._graphs[key] = graph
+        return graph
+
+
+def _pinned(shape: tuple[int, ...], dtype: type[np.generic]) -> Any:
+    return importlib.import_module("cupyx").empty_pinned(shape, dtype)
 
 
 def tiles_that_fit(most: int, tile: int) -> int:

@@ -1,8 +1,9 @@
-"""A bundle's box refiner. It runs through ONNX Runtime on the CPU whatever the back end, as its batches are small."""
+"""A bundle's box refiner. It runs through ONNX Runtime on the CPU, except where the CUDA engine runs it."""
 
 from __future__ import annotations
 
 import functools
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,8 @@ from numpy.typing import NDArray
 from lssdet_edge.backends.base import GraphOutputs
 from lssdet_edge.backends.onnxruntime import open_session
 from lssdet_edge.errors import BackendError
+
+RunRefiner = Callable[[NDArray[np.uint8], NDArray[np.float32]], GraphOutputs]  # from views and their sides to shifts
 
 TOLERANCE = 0.02  # of a view's side: CPUs round INT8 differently
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from lssdet_edge.cli import options
 from lssdet_edge.cli.messages import say
+from lssdet_edge.limits import MAX_DETECTIONS
 
 
 def add_arguments(parser: ArgumentParser) -> None:
@@ -24,6 +25,13 @@ def add_arguments(parser: ArgumentParser) -> None:
         choices=("fp32", "fp16", "int8"),
         help="number format of the network (default: fp32 for ONNX, fp16 for TensorRT)",
     )
+    add("--raw", action="store_true", help="give every cell's box and scores, for your own post-processing")
+    add(
+        "--max-detections",
+        type=options.limited("max_detections"),
+        metavar="K",
+        help=f"most ships that the graph gives for one tile (default: {MAX_DETECTIONS})",
+    )
     add("--symmetric", action="store_true", help="write INT8 ONNX in the signed form that trtexec needs")
     add("--arch", action="append", default=[], metavar="sm_XX", help="GPU to build the engine for; may be repeated")
     add(
@@ -40,7 +48,7 @@ def run(args: Namespace) -> int:
     """Runs the command, and gives its exit status."""
     from lssdet_edge.export.api import export_model
 
-    named = ("format", "precision", "symmetric", "arch", "max_batch", "data", "unit")
+    named = ("format", "precision", "raw", "max_detections", "symmetric", "arch", "max_batch", "data", "unit")
     written = export_model(args.model, args.output, notify=say, **{name: getattr(args, name) for name in named})
     print(written if written.is_dir() else f"{written}: {written.stat().st_size / 1e6:.1f} MB")
     return 0

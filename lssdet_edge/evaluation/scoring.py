@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from lssdet_edge.backends.base import PlainNetwork, RunBatch
+from lssdet_edge.backends.refiner import RunRefiner
 from lssdet_edge.datasets import Sample
 from lssdet_edge.evaluation.mask_metrics import MaskEvaluation, evaluate_masks
 from lssdet_edge.evaluation.metrics import SCORE_FLOOR, Evaluation, evaluate
 from lssdet_edge.imaging.boxes import Boxes
 from lssdet_edge.imaging.tiling import strips_of
-from lssdet_edge.model import RunRefiner
 from lssdet_edge.sar.search import Search
 from lssdet_edge.sonar.stitching import stitch
 

@@ -9,12 +9,13 @@ from pathlib import Path
 
 from lssdet_edge import datasets
 from lssdet_edge.backends import plans
-from lssdet_edge.bundle import MANIFEST, REFINER_GRAPH, Bundle
+from lssdet_edge.bundle import MANIFEST, Bundle
 from lssdet_edge.errors import InputError
-from lssdet_edge.export.graphs import checked_graph
+from lssdet_edge.export.graphs import checked_graph, with_postprocessing
+from lssdet_edge.export.metadata import describe
 from lssdet_edge.export.package import update_bundle
 from lssdet_edge.files import check_writable, write_bytes
-from lssdet_edge.limits import check_choice, check_ranges
+from lssdet_edge.limits import MAX_DETECTIONS, check_choice, check_ranges
 
 log = logging.getLogger(__name__)
 
@@ -25,6 +26,8 @@ def export_model(
     *,
     format: str | None = None,
     precision: str | None = None,
+    raw: bool = False,
+    max_detections: int | None = None,
     symmetric: bool = False,
     arch: str | Sequence[str] = (),
     max_batch: int = 8,
@@ -41,6 +44,8 @@ def export_model(
         output: The file to write or, for a bundle, the folder.
         format: "onnx", "tensorrt" or "bundle". By default a name that ends in .engine or .plan gets an engine.
         precision: "fp32", "fp16" or "int8". The default is fp32 for ONNX, and fp16 for an engine.
+        raw: Whether a detector gives the box and scores of every cell, in place of its final detections.
+        max_detections: The most detections that the graph gives for one tile. The default is 128.
         symmetric: Whether INT8 ONNX is in the signed form that trtexec needs.
         arch: The GPUs to build an engine for, such as "sm_86".
         max_batch: The most tiles that an engine takes in one call.
@@ -59,11 +64,11 @@ def export_model(
     """
     check_choice("format", format, ("onnx", "tensorrt", "bundle"))
     check_choice("precision", precision, ("fp32", "fp16", "int8"))
-    check_ranges(max_batch=max_batch)
+    check_ranges(max_batch=max_batch, max_detections=max_detections)
     bundle = Bundle.open(model)
     output = Path(output)
     if format == "bundle":
-        if precision or arch or symmetric or data:
+        if precision or arch or symmetric or data or raw or max_detections:
             raise InputError("--format bundle keeps the model as it is, and takes no other option")
         return _copy_bundle(bundle, output)
 
@@ -73,6 +78,8 @@ def export_model(
         raise InputError("--arch is for --format tensorrt: an ONNX file is the same for every GPU")
     if symmetric and precision != "int8":
         raise InputError("--symmetric is for --precision int8")
+    if max_detections and (raw or bundle.manifest.task != "detect"):
+        raise InputError("--max-detections is for a ship detector, without --raw")
     if output.resolve() in [path.resolve() for path in bundle.folder.iterdir()]:
         raise InputError(f"{output}: is part of the bundle, and would be overwritten")
     check_writable(output)
@@ -86,9 +93,10 @@ def export_model(
     is_signed = precision == "int8" and (is_engine or symmetric)
     graph, how_checked = checked_graph(bundle, precision, is_signed, labelled)
     notify(f"The {precision} ONNX graph passed: {how_checked}.")
-    if REFINER_GRAPH in bundle.checksums:
-        refiner = bundle.folder / REFINER_GRAPH
-        notify(f"It gives the network's own boxes. To tighten them as Detector does, run {refiner}.")
+    if manifest.task == "detect" and not raw:
+        graph = with_postprocessing(graph, bundle, max_detections or MAX_DETECTIONS)
+        notify(f"It gives Detector's boxes, best first. Keep those that score {manifest.threshold} or more.")
+    describe(graph, manifest)
     content = graph.SerializeToString()
     if tensorrt:
         notify(f"Building with {tensorrt.__name__} {tensorrt.__version__}. The engine loads only in that runtime.")

@@ -19,7 +19,7 @@ import onnx
 import torch
 from torch.export import ExportedProgram
 
-from lssdet_edge.architectures import VIEW
+from lssdet_edge.box_rules import VIEW
 from lssdet_edge.models.base import TileNetwork
 from lssdet_edge.ops.dispatch import REFERENCES
 
@@ -50,9 +50,15 @@ def to_onnx(captured: Capture) -> onnx.ModelProto:
 
 def refiner_to_onnx(refiner: TileNetwork) -> onnx.ModelProto:
     """A box refiner in standard ONNX. The inputs are `views` and `sides`."""
-    views = torch.zeros(EXAMPLE_BATCH, 1, VIEW, VIEW, dtype=torch.uint8)
-    sides = torch.ones(EXAMPLE_BATCH, 2)
-    return _onnx_model(_export(refiner, views, sides), ["views", "sides"], refiner.outputs, batch_axis="targets")
+    return module_to_onnx(
+        refiner, {"views": torch.zeros(1, VIEW, VIEW, dtype=torch.uint8), "sides": torch.ones(2)}, "targets"
+    )
+
+
+def module_to_onnx(module: TileNetwork, examples: dict[str, torch.Tensor], batch_axis: str) -> onnx.ModelProto:
+    """A module with no fused op in standard ONNX. `examples` has one item of a batch of each input, by its name."""
+    batches = (torch.stack([example] * EXAMPLE_BATCH) for example in examples.values())
+    return _onnx_model(_export(module, *batches), list(examples), module.outputs, batch_axis)
 
 
 def _export(network: TileNetwork, *examples: torch.Tensor) -> ExportedProgram:

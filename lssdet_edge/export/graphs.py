@@ -10,6 +10,7 @@ from lssdet_edge.bundle import GRAPH, Bundle
 from lssdet_edge.datasets import Dataset
 from lssdet_edge.errors import ExportError
 from lssdet_edge.export import verify
+from lssdet_edge.export.end_to_end import end_to_end
 from lssdet_edge.export.package import calibration_tiles
 from lssdet_edge.export.quantise import make_symmetric, quantise
 from lssdet_edge.models.arrays import on_arrays
@@ -49,6 +50,14 @@ def checked_graph(bundle: Bundle, precision: str, symmetric: bool, data: Dataset
         model,
         f"{ours}, against PyTorch's {theirs}, on {data.source if data else f'{len(samples)} generated scenes'}",
     )
+
+
+def with_postprocessing(dense: onnx.ModelProto, bundle: Bundle, max_detections: int) -> onnx.ModelProto:
+    """A detector's graph from tiles to detections, once it has been checked against `Detector`'s own way."""
+    refiner = models.load_refiner(bundle.folder)
+    whole = end_to_end(dense, bundle.manifest.tile, max_detections, refiner)
+    verify.check_detections(whole, dense, on_arrays(refiner) if refiner else None, bundle.manifest)
+    return whole
 
 
 def _stored(bundle: Bundle, precision: str) -> onnx.ModelProto:

@@ -22,6 +22,7 @@ from lssdet_edge.bundle import (
     CAPTURED,
     CHIP,
     CHIP_PREFIX,
+    FLOAT_REFINER,
     GOLDEN,
     GRAPH,
     LOST_AT_SEA,
@@ -46,8 +47,8 @@ from lssdet_edge.export.quantise import Inputs, quantise
 from lssdet_edge.export.simplify import simplify
 from lssdet_edge.models.arrays import on_arrays
 from lssdet_edge.models.base import DetectionNetwork, TileNetwork
+from lssdet_edge.postprocess.refine import views
 from lssdet_edge.sar import sea
-from lssdet_edge.sar.refine import views
 
 log = logging.getLogger(__name__)
 
@@ -189,13 +190,19 @@ def _stored(trained: TileNetwork) -> tuple[TileNetwork, bytes]:
 
 def _refiner_files(trained: TileNetwork, manifest: Manifest, training: Dataset) -> dict[str, bytes]:
     refiner, weights = _stored(trained)
-    graph = refiner_to_onnx(refiner.to(memory_format=torch.contiguous_format))  # type: ignore[call-overload]
-    verify.check_refiner(OnnxRefiner(graph.SerializeToString()), on_arrays(refiner), manifest)
+    graph = _float_refiner(refiner, manifest)
     labelled = _spread([sample for sample in training.samples if len(sample.xyxy)])
     int8 = quantise(graph, [views(sample.pixels(), sample.xyxy) for sample in labelled], spare_first=True)
     content = int8.SerializeToString()
     golden_views = OnnxRefiner(content).record(*verify.golden_views(manifest))
-    return {REFINER_GRAPH: content, REFINER_WEIGHTS: weights, REFINER_GOLDEN: golden_views}
+    floats = graph.SerializeToString()
+    return {REFINER_GRAPH: content, FLOAT_REFINER: floats, REFINER_WEIGHTS: weights, REFINER_GOLDEN: golden_views}
+
+
+def _float_refiner(refiner: TileNetwork, manifest: Manifest) -> onnx.ModelProto:
+    graph = refiner_to_onnx(refiner.to(memory_format=torch.contiguous_format))  # type: ignore[call-overload]
+    verify.check_refiner(OnnxRefiner(graph.SerializeToString()), on_arrays(refiner), manifest)
+    return graph
 
 
 def lost_at_sea(samples: Sequence[Sample]) -> int:
@@ -216,7 +223,11 @@ def update_bundle(bundle: Bundle, folder: Path) -> None:
     """Writes the bundle in today's format. Its weights and ONNX graphs stay as they are."""
     files = {name: bundle.read(name) for name in bundle.checksums if name == Path(name).name}
     captured = capture(lower(models.load(bundle.folder)), bundle.manifest.tile)
-    write_bundle(folder, bundle.manifest, _engine_files(captured) | files)
+    added = _engine_files(captured)
+    refiner = models.load_refiner(bundle.folder)
+    if refiner and FLOAT_REFINER not in files:
+        added[FLOAT_REFINER] = _float_refiner(refiner, bundle.manifest).SerializeToString()
+    write_bundle(folder, bundle.manifest, added | files)
 
 
 def _engine_files(captured: Capture) -> dict[str, bytes]:

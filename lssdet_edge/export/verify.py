@@ -9,18 +9,21 @@ import onnx
 from numpy.typing import NDArray
 
 from lssdet_edge.backends import Backend, OnnxRuntime, OpenVino, golden
-from lssdet_edge.backends.base import RunBatch
+from lssdet_edge.backends.base import Prediction, RunBatch
+from lssdet_edge.backends.refiner import RunRefiner
+from lssdet_edge.box_rules import VOTER_SCORE
 from lssdet_edge.bundle import Manifest
 from lssdet_edge.datasets import Sample
 from lssdet_edge.datasets.masks import masked_sample
 from lssdet_edge.errors import ExportError
 from lssdet_edge.evaluation.metrics import SCORE_FLOOR
 from lssdet_edge.evaluation.scoring import Scored, score
+from lssdet_edge.export.end_to_end import candidate_count
 from lssdet_edge.imaging.blobs import split
 from lssdet_edge.imaging.strips import Strip
-from lssdet_edge.model import RunRefiner
+from lssdet_edge.postprocess.refine import views
+from lssdet_edge.postprocess.tiles import TileDetector, disagreement, from_rows
 from lssdet_edge.sar import synthetic as sea
-from lssdet_edge.sar.refine import views
 from lssdet_edge.sonar import synthetic as seabed
 
 MAX_LOSSES = (1.0, 2.0)  # points of AP and recall, or of Dice and SE
@@ -101,6 +104,23 @@ def check_refiner(graph: RunRefiner, original: RunRefiner, manifest: Manifest) -
     error = np.abs(graph(*inputs)[0] - original(*inputs)[0]).max()
     if not error <= MAX_SHIFT_ERROR:
         raise ExportError(f"the refiner's graph is refused: against PyTorch, boxes are off by {error:.2f} px")
+
+
+def check_detections(
+    whole: onnx.ModelProto, dense: onnx.ModelProto, refiner: RunRefiner | None, manifest: Manifest
+) -> None:
+    """Raises an ExportError if an end-to-end graph's boxes are not those that `Detector` makes of its dense part's."""
+    pixels = golden_tile(manifest)
+    ((table,),) = runner(whole, manifest.tile)(pixels)
+    network = runner(dense, manifest.tile)
+    prediction = Prediction.of(network(pixels))
+    ranked = np.sort(prediction.scores.max(0))[::-1]
+    weakest_seen = ranked[candidate_count(len(table), len(ranked)) - 1]
+    conf = max(manifest.threshold, float(weakest_seen) / VOTER_SCORE)  # from which the graph has every voter
+    expected = TileDetector(network, refiner).of_prediction(prediction, pixels[0, 0], conf)
+    fault = disagreement(from_rows(table[table[:, 4] >= conf]), expected.take(slice(len(table))))
+    if fault:
+        raise ExportError(f"the end-to-end graph is refused: against Detector, {fault}")
 
 
 def check_accuracy(

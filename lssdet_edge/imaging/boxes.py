@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
+from types import ModuleType
 from typing import Any, TypeVar
 
 import numpy as np
@@ -68,17 +69,17 @@ def sides(xyxy: Floats) -> Floats:
     return xyxy[..., 2:] - xyxy[..., :2]
 
 
-def intersection(a: Floats, b: Floats) -> Floats:
-    """The area that boxes share."""
-    width = np.minimum(a[..., 2], b[..., 2]) - np.maximum(a[..., 0], b[..., 0])
-    height = np.minimum(a[..., 3], b[..., 3]) - np.maximum(a[..., 1], b[..., 1])
-    return np.maximum(width, 0) * np.maximum(height, 0)
+def intersection(a: Floats, b: Floats, xp: ModuleType = np) -> Floats:
+    """The area that boxes share. For tensors, `xp` is torch."""
+    width = xp.minimum(a[..., 2], b[..., 2]) - xp.maximum(a[..., 0], b[..., 0])
+    height = xp.minimum(a[..., 3], b[..., 3]) - xp.maximum(a[..., 1], b[..., 1])
+    return width.clip(min=0) * height.clip(min=0)
 
 
-def iou(a: Floats, b: Floats) -> Floats:
+def iou(a: Floats, b: Floats, xp: ModuleType = np) -> Floats:
     """Intersection over union."""
-    shared = intersection(a, b)
-    return shared / np.maximum(area(a) + area(b) - shared, 1e-9)
+    shared = intersection(a, b, xp)
+    return shared / (area(a) + area(b) - shared).clip(min=1e-9)
 
 
 def clip(xyxy: Floats, window: NDArray[np.integer]) -> Floats:

@@ -5,16 +5,13 @@ from __future__ import annotations
 import torch
 from torch import Tensor, nn
 
-from lssdet_edge.architectures import VIEW
+from lssdet_edge.box_rules import TYPICAL_LOG_SIDE, UNIT, VIEW
 from lssdet_edge.models.base import TileNetwork
 from lssdet_edge.models.blocks import Conv
 
-TYPICAL_LOG_SIDE = 3.5
-UNIT = 0.1  # of a view's side
-
 
 class Refiner(TileNetwork):
-    """Maps `sar.refine.views` to `shifts` (N, 4): how far each box's x1, y1, x2 and y2 should move, in pixels."""
+    """Maps `refine.views` to `shifts` (N, 4): how far each box's x1, y1, x2 and y2 should move, in pixels."""
 
     outputs = ("shifts",)
 

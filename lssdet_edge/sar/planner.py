@@ -67,12 +67,17 @@ class _Screened(NamedTuple):
 
 @dataclass(frozen=True)
 class Planner:
-    """With `read_ahead`, a second thread reads and screens the blocks."""
+    """With `read_ahead`, a second thread reads and screens the blocks.
+
+    With `shares_calls`, spots and crops of several tiles share a call of the network. On a GPU that would cost the host
+    more than it saves.
+    """
 
     skip_sea: bool = False
     inland: Inland | None = None
     block_tiles: int = BLOCK_TILES
     read_ahead: bool = False
+    shares_calls: bool = True
 
     def plan(
         self, image: Pixels, grid: Windows, network: Network, suspicion: float, in_area: NDArray[np.bool_]
@@ -83,7 +88,7 @@ class Planner:
         """
         windows = grid.reshape(-1, 4)
         parts = own_parts(grid).reshape(-1, 4)
-        side = crop_side(network) if len(windows) > MANY_TILES else None
+        side = crop_side(network) if self.shares_calls and len(windows) > MANY_TILES else None
         on_land = np.zeros(len(windows), bool)
         if self.inland:
             on_land[in_area] = self.inland.on_the_map(windows[in_area])
@@ -106,9 +111,9 @@ class Planner:
         depth = BLOCKS_AHEAD if self.read_ahead and len(windows) > self.block_tiles // 2 else 0
         with closing(prefetched(map(screened, read), depth)) as queue:
             for block, numbers, inside, spots in queue:
-                tiles = zip(
-                    numbers.tolist(), inside.tolist(), _confirmed(block, inside, spots, network, suspicion), strict=True
-                )
+                if self.shares_calls:
+                    spots = _confirmed(block, inside, spots, network, suspicion)
+                tiles = zip(numbers.tolist(), inside.tolist(), spots, strict=True)
                 yield block, [_decide(block, number, window, cells, side) for number, window, cells in tiles]
 
 

@@ -12,16 +12,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lssdet_edge.backends.base import Network, Tile
-from lssdet_edge.backends.device_arrays import to_host
-from lssdet_edge.imaging.boxes import Boxes, Floats, area, clip, concatenate, iou, shifted
+from lssdet_edge.backends.refiner import RunRefiner
+from lssdet_edge.box_rules import VOTER_SCORE
+from lssdet_edge.imaging.boxes import Boxes, Floats, clip, concatenate, iou, shifted
 from lssdet_edge.imaging.prefetch import prefetched
 from lssdet_edge.imaging.tiling import Block, Pixels, Windows, cut, grid, own_parts
-from lssdet_edge.model import RunRefiner
+from lssdet_edge.postprocess.suppression import suppress
+from lssdet_edge.postprocess.tiles import TileDetector
 from lssdet_edge.sar import hulls, sea, seams
 from lssdet_edge.sar.planner import Action, Planner, TilePlan, crop_side
-from lssdet_edge.sar.refine import refine
 from lssdet_edge.sar.sheets import Sheets
-from lssdet_edge.sar.suppression import VOTER_SCORE, suppress
 
 Progress = Callable[[int, int], None]  # takes the tiles that are done, and all of them
 
@@ -84,13 +84,18 @@ class Search:
         total = int(in_area.sum())
         by_tile: dict[int, Sightings] = {}
         actions: Counter[Action] = Counter()
-        for block, plans in self.planner.plan(image, windows, self.network, self._lowered(SUSPICION), in_area):
+        planner = replace(self.planner, shares_calls=not self._detector.on_device)
+        for block, plans in planner.plan(image, windows, self.network, self._lowered(SUSPICION), in_area):
             by_tile |= self._infer(block, plans)
             actions.update(plan.action for plan in plans)
             if self.progress:
                 self.progress(actions.total(), total)
         counts = TileCounts(total, actions[Action.SKIP_SEA], inland=total - actions.total())
         return self._merge(image, windows, by_tile), counts
+
+    @property
+    def _detector(self) -> TileDetector:
+        return TileDetector(self.network, self.refiner)
 
     def _lowered(self, share: float) -> float:
         """The threshold, lowered to about that share of what it was before calibration."""
@@ -101,14 +106,14 @@ class Search:
         found = dict(self._in_crops(plans))
         searched = [plan for plan in plans if plan.action in (Action.CROP, Action.WHOLE)]
         whole = [plan for plan in searched if plan.number not in found]
-        predictions = self.network.predict([cut(block.pixels, plan.window) for plan in whole])
+        in_whole = self._detector([cut(block.pixels, plan.window) for plan in whole], self.conf)
         sightings = {}
         tiles = []
-        for plan in searched:  # each is finished while the network runs on the next
-            boxes = found[plan.number] if plan.number in found else suppress(next(predictions), self.conf)
-            corner = np.array([block.left + plan.window[0], block.top + plan.window[1]])
+        for plan in searched:
             tile = cut(block.pixels, plan.window)
-            sightings[plan.number] = self._finish(boxes, tile, corner)
+            boxes = self._detector.finished(found[plan.number], tile) if plan.number in found else next(in_whole)
+            corner = np.array([block.left + plan.window[0], block.top + plan.window[1]])
+            sightings[plan.number] = _unmeasured(boxes, corner)
             tiles.append(_Searched(tile, corner, sightings[plan.number]))
         self._measure(tiles)
         return sightings
@@ -127,21 +132,6 @@ class Search:
             xyxy = clip(boxes.xyxy, window)
             if (seams.clearances(xyxy, window, crop.tile.shape) >= sea.CELL / 2).all():
                 yield number, replace(boxes, xyxy=xyxy)
-
-    def _finish(self, boxes: Boxes, tile: Tile, corner: NDArray[np.integer]) -> Sightings:
-        """Refines the boxes of a tile that starts at `corner`, and moves them to the image's pixels.
-
-        It sees that tile alone, so that what was read with it does not matter.
-        """
-        if not len(boxes):
-            return NOTHING
-        xyxy = clip(boxes.xyxy, np.array([0, 0, *tile.shape[::-1]]))
-        inside = area(xyxy) > 0  # and not in the padding
-        xyxy = xyxy[inside]
-        if self.refiner and len(xyxy):
-            xyxy = refine(self.refiner, to_host(tile), xyxy)
-        unmeasured = np.full((len(xyxy), len(hulls.COLUMNS)), np.nan)
-        return Sightings(shifted(xyxy, corner), boxes.scores[inside], boxes.classes[inside], unmeasured)
 
     def _measure(self, tiles: Sequence[_Searched]) -> None:
         """Fills in the hulls of what was found in some tiles, all at once. Each ship is measured in its tile alone."""
@@ -204,9 +194,15 @@ class Search:
         depth = 1 if self.planner.read_ahead and len(groups) > 1 else 0
         with closing(prefetched(map(read, groups), depth)) as queue:
             for group, tiles in zip(groups, queue, strict=True):
-                seen = [
-                    self._finish(suppress(prediction, self._lowered(SECOND_LOOK)), tile, window[:2])
-                    for window, tile, prediction in zip(group, tiles, self.network.predict(tiles), strict=True)
-                ]
+                found = self._detector(tiles, self._lowered(SECOND_LOOK))
+                seen = list(map(_unmeasured, found, group[:, :2]))
                 self._measure(list(map(_Searched, tiles, group[:, :2], seen)))
                 yield from seen
+
+
+def _unmeasured(boxes: Boxes, corner: NDArray[np.integer]) -> Sightings:
+    """The boxes of a tile that starts at `corner`, in the image's pixels."""
+    if not len(boxes):
+        return NOTHING
+    no_hulls = np.full((len(boxes), len(hulls.COLUMNS)), np.nan)
+    return Sightings(shifted(boxes.xyxy, corner), boxes.scores, boxes.classes, no_hulls)

@@ -12,7 +12,7 @@ from lssdet_edge.datasets import Sample
 from lssdet_edge.errors import InputError
 from lssdet_edge.imaging.boxes import Floats, iou
 from lssdet_edge.models.arrays import on_arrays
-from lssdet_edge.sar.refine import refine, views
+from lssdet_edge.postprocess.refine import refine, views
 from lssdet_edge.train.batches import Batches
 from lssdet_edge.train.loss import overlap
 from lssdet_edge.train.sensors import SIDE

@@ -137,7 +137,7 @@ class Kernels:
 
     def __getattr__(self, name):
         value = getattr(self.module, name)
-        if name not in ("chain", "csat", "ms_pool", "tile_gains", "decode"):
+        if name not in ("chain", "csat", "ms_pool", "tile_gains", "decode", "select", "refine"):
             return value
 
         def launch(*arguments):

@@ -1,5 +1,6 @@
 """The GPU back ends' own logic. `cuda` runs its real kernels on the CPU twin, and `tensorrt` a stand-in engine."""
 
+import functools
 import itertools
 import json
 import re
@@ -12,11 +13,13 @@ import pytest
 
 from lssdet_edge import Detector, LssDetError, Segmenter, backends, models
 from lssdet_edge.backends import cuda, golden, machine, plans, race, tensorrt, tuning
-from lssdet_edge.bundle import CAPTURED, GOLDEN, GRAPH, Bundle, write_bundle
+from lssdet_edge.backends.engine import selection, timing
+from lssdet_edge.bundle import CAPTURED, FLOAT_REFINER, GOLDEN, GRAPH, REFINER_GRAPH, Bundle, write_bundle
 from lssdet_edge.errors import ExportError
 from lssdet_edge.export.capture import capture, to_onnx
 from lssdet_edge.export.lower import lower
 from lssdet_edge.models.arrays import on_arrays
+from lssdet_edge.postprocess.tiles import disagreement
 from lssdet_edge.sar.synthetic import generate
 from lssdet_edge.sonar import synthetic as seabed
 from tests.backends import fake_cuda
@@ -32,19 +35,29 @@ each_backend = pytest.mark.parametrize("name", ["cuda", "tensorrt"])
 def small(tmp_path_factory):
     """The shipped models with a tile that the CPU twin gets through quickly."""
 
-    def bundle(model, image):
+    @functools.cache
+    def graph_of(model):
+        return to_onnx(capture(lower(models.load(model)), TILE)).SerializeToString()
+
+    def bundle(model, image, with_refiner=False):
         shipped, network, folder = Bundle.open(model), models.load(model), tmp_path_factory.mktemp(model)
         files = {
             CAPTURED: shipped.read(CAPTURED),
-            GRAPH.format("fp32"): to_onnx(capture(lower(network), TILE)).SerializeToString(),
+            GRAPH.format("fp32"): graph_of(model),
         }
+        if with_refiner:
+            files |= {name: shipped.read(name) for name in (REFINER_GRAPH, FLOAT_REFINER)}
         files[GOLDEN] = golden.record(image[None, None], {"fp32": on_arrays(network)(image[None, None])})
         write_bundle(folder, replace(shipped.manifest, tile=TILE), files)
         return folder
 
     x, y = np.clip(SHIPS[0, :2] - 8, 0, 150 - TILE).astype(int)
     ships, sonar = SCENE[y : y + TILE, x : x + TILE].copy(), seabed.generate(TILE, TILE)[0]
-    return SimpleNamespace(ships=bundle("lssdet-edge", ships), sonar=bundle("sonar-small", sonar))
+    return SimpleNamespace(
+        ships=bundle("lssdet-edge", ships),
+        refined=bundle("lssdet-edge", ships, True),
+        sonar=bundle("sonar-small", sonar),
+    )
 
 
 @pytest.fixture
@@ -100,7 +113,8 @@ def test_a_scene_gives_the_same_ships_from_the_host_and_the_device(gpu, small, n
     monkeypatch.setattr(fake_cuda.Array, "get", lambda self: copied.append(self.shape) or get(self))
     detector._skip = ()
     assert np.array_equal(detector(fake_cuda.Foreign(wide[:, 7:157])).xyxy, found.xyxy)
-    assert copied == [scene.shape]
+    edges = [shape for shape in copied if 1 in shape]  # by which the host tells whether a tile is padded
+    assert copied == [scene.shape, *(edges if name == "tensorrt" else [])]
 
 
 def test_plain_sea_on_the_device_is_skipped_and_read_in_bounded_blocks(gpu, monkeypatch):
@@ -129,6 +143,56 @@ def test_boxes_from_a_device_array_are_refined_too(gpu, small):
     detector.model.refiner = Detector(backend="onnxruntime").model.refiner
     assert not np.array_equal(refined := detector(scene).xyxy, plain)
     assert np.array_equal(detector(fake_cuda.Foreign(scene)).xyxy, refined)
+
+
+def test_cuda_selects_and_refines_on_the_device_and_copies_back_only_detections(gpu, small, monkeypatch):
+    detector, scene = Detector(small.refined, "cuda"), SCENE[int(np.clip(SHIPS[0, 1] - 12, 0, 100)) :][:50]
+    expected = Detector(small.refined, "onnxruntime", precision="fp32")(scene)
+    sizes, runtime = [], fake_cuda.cupy.cuda.runtime
+    copy = runtime.memcpyAsync
+    monkeypatch.setattr(runtime, "memcpyAsync", lambda *arguments: sizes.append(arguments[2]) or copy(*arguments))
+    detector.model.refiner = lambda *_: pytest.fail("the host refined")
+    detector._skip = ()
+    found = detector(fake_cuda.Foreign(scene))
+    assert len(expected)
+    np.testing.assert_allclose(found.xyxy, expected.xyxy, atol=0.5)
+    assert {size % (4 * selection.ROWS * selection.COLUMNS) for size in sizes} == {0}
+
+
+def test_a_tile_with_more_ships_than_the_kernels_table_loses_none(gpu, small, monkeypatch):
+    tile = tiles_of(3)[2, 0]
+    expected = Detector(small.ships, "cuda", conf=0.001)(tile)
+    monkeypatch.setattr(selection, "ROWS", 1)
+    detector = Detector(small.ships, "cuda", conf=0.001)
+    assert next(detector.model.network.detect([tile], 0.001, refine=False)) is None
+    assert disagreement(detector(tile), expected) is None
+
+
+def test_kernels_that_refine_wrongly_are_not_used(gpu, small, caplog):
+    gpu.kernels.refine = lambda *_: None
+    assert Detector(small.refined).backend == "tensorrt"
+    assert "cuda fp16 fails the golden tile (its final boxes are off by" in caplog.text
+
+
+def test_plans_are_timed_at_the_first_load_and_the_fastest_is_kept(gpu, small, monkeypatch):
+    timed, seconds_of = [], cuda.Cuda._seconds_of
+
+    def the_more_launches_the_faster(backend, plan, batch):
+        assert seconds_of(backend, plan, batch) > 0
+        timed.append((batch, plan.launch_count))
+        return 1 / plan.launch_count
+
+    def launch_counts():
+        return [plan.launch_count for plan in backends.load(Bundle.open(small.ships), "cuda").plans]
+
+    estimated = launch_counts()
+    monkeypatch.setattr(timing, "SECONDS", 600)
+    monkeypatch.setattr(cuda, "TIMED_RUNS", 1)
+    monkeypatch.setattr(cuda.Cuda, "_seconds_of", the_more_launches_the_faster)
+    chosen = launch_counts()
+    assert chosen == [max(count for size, count in timed if size == batch) for batch in (1, 2)] != estimated
+    timed.clear()
+    assert (launch_counts(), timed) == (chosen, [])
 
 
 @each_backend

@@ -8,6 +8,8 @@ import torch
 
 from lssdet_edge import backends, models
 from lssdet_edge.bundle import Bundle
+from lssdet_edge.model import BundledModel, Runtime
+from lssdet_edge.postprocess.tiles import TileDetector, disagreement
 from lssdet_edge.sar.synthetic import generate
 from lssdet_edge.sonar import synthetic as seabed
 
@@ -32,6 +34,16 @@ def test_batches_match_pytorch_and_repeat_exactly(cuda, name, model):
     assert np.array_equal(backend(tiles)[0], outputs[0])
     assert np.array_equal(backend.run_on_device(torch.from_numpy(tiles).cuda())[0].get(), outputs[0])
     np.testing.assert_allclose(backend(tiles[2:3])[-1], outputs[-1][2:3], rtol=0, atol=0 if name == "cuda" else 0.03)
+
+
+@pytest.mark.parametrize("model", ["lssdet-edge", "lssdet"])
+def test_boxes_that_are_selected_and_refined_on_the_device_are_the_hosts(cuda, model):
+    loaded = BundledModel(model)
+    loaded.load(Runtime("cuda"))
+    detector = TileDetector(loaded.network, loaded.refiner)
+    tiles = [generate(608 - 3 * seed, 608, seed)[0] for seed in range(loaded.network.capacity + 5)]
+    for tile, found, prediction in zip(tiles, detector(tiles, 0.3), loaded.network.predict(tiles), strict=True):
+        assert disagreement(found, detector.of_prediction(prediction, tile, 0.3)) is None
 
 
 def test_a_tensor_from_a_busy_side_stream_is_waited_for(cuda, name):

@@ -12,7 +12,7 @@ from lssdet_edge.backends import plans
 from lssdet_edge.backends.onnx_fp16 import halve
 from lssdet_edge.bundle import Bundle
 from lssdet_edge.evaluation.scoring import score
-from lssdet_edge.export import verify
+from lssdet_edge.export import end_to_end, verify
 from lssdet_edge.export.capture import capture, to_onnx
 from lssdet_edge.export.lower import lower
 from lssdet_edge.export.quantise import make_symmetric
@@ -20,15 +20,31 @@ from lssdet_edge.export.simplify import simplify
 from lssdet_edge.models.arrays import on_arrays
 from lssdet_edge.sar.synthetic import generate
 from tests.ops.checks import untrained
-from tests.samples import write_coco
+from tests.samples import assert_same_ships, write_coco
 
 needs_rtx = pytest.mark.skipif(not importlib.util.find_spec("tensorrt_rtx"), reason="needs tensorrt-rtx")
 
 
+@pytest.fixture(scope="module", autouse=True)
+def _one_trace():
+    """What follows a network is the same in every precision, and takes seconds to trace."""
+    traced, trace = {}, end_to_end.module_to_onnx
+
+    def once(module, examples, batch_axis):
+        key = module.rows, examples["scores"].shape, next(module.parameters()).sum().item()
+        if key not in traced:
+            traced[key] = trace(module, examples, batch_axis)
+        return traced[key]
+
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(end_to_end, "module_to_onnx", once)
+        yield
+
+
 @pytest.mark.parametrize("precision", ["fp32", "fp16", "int8"])
-def test_onnx_is_standard_and_takes_any_batch(lssdet, tmp_path, precision):
+def test_raw_onnx_is_standard_and_takes_any_batch(lssdet, tmp_path, precision):
     path = tmp_path / "model.onnx"
-    status, _, err = lssdet("export", "lssdet-edge", "--precision", precision, "-o", path)
+    status, _, err = lssdet("export", "lssdet-edge", "--raw", "--precision", precision, "-o", path)
     assert status == 0, err
     model = onnx.load(path)
     assert {node.domain for node in model.graph.node} == {""}
@@ -50,7 +66,22 @@ def test_int8_calibrates_on_the_users_data(lssdet, tmp_path):
     status, _, err = lssdet("export", "lssdet-edge", "--precision", "int8", "--data", labels, "-o", tmp_path / "m.onnx")
     assert status == 0, err
     assert f"on {labels}" in err
-    assert (tmp_path / "m.onnx").read_bytes() != Bundle.open("lssdet-edge").read("int8.onnx")
+    exported, shipped = (
+        onnx.load(tmp_path / "m.onnx"),
+        onnx.load_from_string(Bundle.open("lssdet-edge").read("int8.onnx")),
+    )
+    assert not all(tensor in exported.graph.initializer for tensor in shipped.graph.initializer)
+    assert {node.domain for node in exported.graph.node} == {""}
+
+    image, ships = generate(608, 608)
+    ((table,),) = onnxruntime.InferenceSession(tmp_path / "m.onnx").run(None, {"tiles": image[None, None]})
+    assert_same_ships(table[table[:, 4] >= 0.45, :4], ships)
+
+
+@pytest.mark.parametrize("arguments", [("lssdet-edge", "--raw"), ("sonar-small",)])
+def test_max_detections_is_refused_where_it_means_nothing(lssdet, tmp_path, arguments):
+    status, _, err = lssdet("export", *arguments, "--max-detections", 10, "-o", tmp_path / "m.onnx")
+    assert (status, "--max-detections is for" in err, list(tmp_path.iterdir())) == (1, True, [])
 
 
 def test_the_symmetric_form_has_signed_activations_and_no_zero_point():
@@ -101,14 +132,14 @@ def test_a_refused_export_leaves_the_old_file(lssdet, tmp_path, monkeypatch):
     ],
 )
 def test_tensorrt_rtx_builds_an_engine(lssdet, tmp_path, model, precision):
-    path = tmp_path / "model.engine"
+    path, raw = tmp_path / "model.engine", ["--raw"] * (model == "lssdet")
     status, _, err = lssdet(
-        "export", model, "--format", "tensorrt", "--precision", precision, "--arch", "sm_86", "-o", path
+        "export", model, *raw, "--format", "tensorrt", "--precision", precision, "--arch", "sm_86", "-o", path
     )
     assert status == 0, err
     plan = path.read_bytes()
     assert len(plan) > sum(parameter.numel() for parameter in models.load(model).parameters())
-    assert all(name in plan for name in (b"tiles", b"scores"))
+    assert all(name in plan for name in (b"tiles", b"detections" if model == "lssdet-edge" else b"scores"))
 
 
 @needs_rtx

@@ -3,12 +3,11 @@
 import numpy as np
 import pytest
 
-from lssdet_edge.backends.base import PlainNetwork, Prediction
+from lssdet_edge.backends.base import PlainNetwork
 from lssdet_edge.imaging import tiling
 from lssdet_edge.imaging.boxes import Boxes, area, clip, iou
 from lssdet_edge.sar import seams
 from lssdet_edge.sar.search import Search
-from lssdet_edge.sar.suppression import suppress
 
 TILE = 192
 
@@ -47,29 +46,6 @@ def test_each_target_gets_one_whole_box_wherever_it_lies(seed):
         if not iou(box, boxes).any():
             boxes = np.vstack([boxes, box])
     assert found_in(shape, boxes) == sorted(map(tuple, boxes.tolist()))
-
-
-def test_suppression_votes_and_keeps_classes_apart():
-    boxes = np.array([[0, 0, 10, 10], [1, 0, 11, 10], [0, 0, 10, 10], [50, 50, 60, 60]], np.float32).T
-    scores = np.array([[0.9, 0.6, 0, 0.2], [0, 0, 0.7, 0]], np.float32)
-    found = suppress(Prediction(scores, boxes), 0.5)
-    np.testing.assert_allclose(found.xyxy, [[0.4, 0, 10.4, 10], [0, 0, 10, 10]], atol=1e-5)
-    assert found.classes.tolist() == [0, 1]
-
-
-def test_two_boxes_a_pixel_apart_on_a_tiny_ship_are_one():
-    boxes = np.array([[334.6, 414.8, 345.4, 419.5], [335.7, 415.8, 348.5, 421.3], [335, 421, 345, 426]]).T
-    assert suppress(Prediction(np.array([[0.7, 0.5, 0.6]]), boxes), 0.4).scores.tolist() == [0.7, 0.6]
-
-
-@pytest.mark.parametrize("seed", range(10))
-def test_a_higher_threshold_only_removes_boxes(seed):
-    rng = np.random.default_rng(seed)
-    corners = rng.uniform(0, 60, (2, 400))
-    boxes, scores = np.vstack([corners, corners + rng.uniform(15, 25, (2, 400))]), rng.random((1, 400))
-    low, high = suppress(Prediction(scores, boxes), 0.05), suppress(Prediction(scores, boxes), 0.8)
-    assert len(low) > len(high) > 0
-    np.testing.assert_allclose(high.xyxy, low.xyxy[low.scores >= 0.8])
 
 
 def test_a_wide_image_is_read_once_in_blocks_of_bounded_size():

@@ -11,9 +11,10 @@ import numpy as np
 from lssdet_edge.backends.cuda import Cuda
 from lssdet_edge.backends.engine.costs import H100
 from lssdet_edge.backends.engine.graph import CapturedGraph
-from lssdet_edge.bundle import CAPTURED, Bundle
+from lssdet_edge.bundle import CAPTURED, FLOAT_REFINER, Bundle
 from tests.engine import programs
 from tests.kernels import cases, host_build
+from tests.postprocess.crowds import crowd
 
 if __name__ == "__main__":
     if len(sys.argv) > 1:
@@ -36,4 +37,14 @@ if __name__ == "__main__":
             backend = Cuda(graph, 160, precision="fp16")
             scores = np.concatenate([backend(np.ones((batch, 1, 160, 160), np.uint8))[-1] for batch in (1, 4)])
         assert np.isfinite(scores).all()
+    refiner = Bundle.open("lssdet-edge").read(FLOAT_REFINER)
+    image, prediction = crowd(0, targets=2)
+    if device == "cpu":
+        table = programs.select(kernels, image, prediction, refiner)
+    else:
+        backend = Cuda(Bundle.open("lssdet-edge").read(CAPTURED), 608, precision="fp16")
+        backend.take_refiner(refiner)
+        (table,) = backend.detect([image], 0.5, refine=True)
+    assert np.isfinite(table).all()
+    assert table[0, 4] > 0
     print(f"{len(todo)} cases match on {device}")

@@ -1,7 +1,7 @@
 """Estimates, in clock cycles, by which the planner chooses chains, patch sizes and warp shapes.
 
 Instruction counts are from the sm_87 machine code, and latencies are those usually quoted for Ampere and Hopper. They
-have not been fitted to a GPU, and no result depends on them.
+have not been fitted to a GPU, so `timing` tries several plans. No result depends on them.
 """
 
 from __future__ import annotations
@@ -13,7 +13,6 @@ from typing import NamedTuple
 
 from lssdet_edge.backends.engine.layers import Layer
 
-LAUNCH_CYCLES = 4000
 L2_LATENCY = 400
 STEP_LATENCY = 250
 BYTES_A_CYCLE = 13  # of DRAM, for each multiprocessor: much the same on an H100 and an Orin
@@ -30,6 +29,7 @@ class Gpu(NamedTuple):
 
     multiprocessors: int
     shared_bytes: int  # the most for one thread block
+    launch_cycles: int = 4000
 
 
 H100 = Gpu(132, 227 * 1024)
@@ -105,7 +105,7 @@ def estimate_launch(
         waiting = ceil(blocks_each / resident_blocks) * sum(step.waiting for step in steps)
         # With one or two blocks on a multiprocessor, its loads and its arithmetic seldom overlap.
         busy = blocks_each * sum(step.busy for step in steps) + memory_cycles
-        estimates.append(LaunchCost(LAUNCH_CYCLES + waiting + busy, threads))
+        estimates.append(LaunchCost(gpu.launch_cycles + waiting + busy, threads))
     return estimates
 
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from lssdet_edge.backends.engine.allocation import Buffer, allocate
 from lssdet_edge.backends.engine.chain import Chain, best_chain
-from lssdet_edge.backends.engine.costs import LAUNCH_CYCLES, Gpu
+from lssdet_edge.backends.engine.costs import Gpu
 from lssdet_edge.backends.engine.fuse import FusedNetwork
 from lssdet_edge.backends.engine.layers import ALONE, HALF_BYTES, Layer, round_up
 from lssdet_edge.errors import BackendError
@@ -62,8 +62,8 @@ class _Schedule(NamedTuple):
     cycles: float
     launches: list[Launch]
 
-    def then(self, launch: Launch) -> _Schedule:
-        cycles = launch.chain.cycles if launch.chain else LAUNCH_CYCLES
+    def then(self, launch: Launch, gpu: Gpu) -> _Schedule:
+        cycles = launch.chain.cycles if launch.chain else gpu.launch_cycles
         return _Schedule(self.cycles + cycles, [*self.launches, launch])
 
 
@@ -93,14 +93,14 @@ def _cheapest_launches(network: FusedNetwork, batch: int, gpu: Gpu) -> list[Laun
     for stop, last in enumerate(layers, 1):
         options = []
         if last.kind in ALONE:
-            options.append(cheapest[stop - 1].then(Launch([last], [last], chain=None)))
+            options.append(cheapest[stop - 1].then(Launch([last], [last], chain=None), gpu))
         for start in reversed(range(stop)):
             group = layers[start:stop]
             stored = [layer for layer in group if last_read[layer] >= stop]
             chain = best_chain(group, stored, batch, gpu)
             if chain is None:
                 break
-            options.append(cheapest[start].then(Launch(group, stored, chain)))
+            options.append(cheapest[start].then(Launch(group, stored, chain), gpu))
         if not options:
             raise BackendError(f"a layer of {last.channels} channels does not fit this GPU's shared memory")
         cheapest.append(min(options, key=lambda option: option.cycles))

@@ -2,10 +2,10 @@ import numpy as np
 import pytest
 
 from lssdet_edge import Detector
-from lssdet_edge.architectures import VIEW
 from lssdet_edge.backends.base import PlainNetwork
+from lssdet_edge.box_rules import VIEW
 from lssdet_edge.imaging.boxes import iou
-from lssdet_edge.sar.refine import refine, views
+from lssdet_edge.postprocess.refine import refine, views
 from lssdet_edge.sar.search import Search
 from lssdet_edge.sar.synthetic import generate
 from lssdet_edge.train.refining import jittered
