@@ -119,12 +119,14 @@ class Batch(Reservations):
         if option in self._pictures:
             self.attempt(write, self._pictures[option][source])
 
-    def write_report(self, model: Model, sheets: Sequence[Sheet], facts: Mapping[str, str | None]) -> None:
+    def write_report(
+        self, model: Model, own_threshold: str, sheets: Sequence[Sheet], facts: Mapping[str, str | None]
+    ) -> None:
         """With what became of every input, and all that has gone wrong so far. `facts` are more lines for it."""
         from lssdet_edge.outputs.report.document import write_report
 
         files = [self._outcomes[source] for source in self._named]
-        threshold = self._args.conf or model.manifest.threshold
+        threshold = str(self._args.conf or own_threshold)
         run = Run(model.manifest.task, Path(model.name).name, threshold, files, self._other_problems, dict(facts))
         self.attempt(write_report, self._args.report, run, sheets)
 

@@ -90,7 +90,8 @@ def run(args: Namespace) -> int:
     if results and unseen_writer:
         batch.attempt(unseen_writer.write, {name: ships.unseen for name, ships in results.items()})
     if results and args.report:
-        batch.write_report(model, list(batch.in_order(sheets).values()), {"Area": args.aoi})
+        in_order = list(batch.in_order(sheets).values())
+        batch.write_report(model, str(model.manifest.threshold), in_order, {"Area": args.aoi})
     return 1 if batch.problems else 0
 
 

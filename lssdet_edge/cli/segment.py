@@ -78,7 +78,7 @@ def run(args: Namespace) -> int:
         from lssdet_edge.sonar import report
 
         sheets = report.sheets_of(results, survey.targets, batch.attempt)
-        batch.write_report(model, sheets, report.facts_of(results))
+        batch.write_report(model, report.threshold_of(model), sheets, report.facts_of(results))
     return 1 if batch.problems else 0
 
 

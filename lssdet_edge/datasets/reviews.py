@@ -52,8 +52,8 @@ def read_review(path: Path, unit: str | None, task: str) -> Dataset:
         properties = [dict(feature["properties"]) for feature in geojson_features(document)]
     if any("source" in facts and "image" not in facts for facts in properties):
         raise InputError(
-            f"{path}: is a review of sonar contacts, which cannot be trained on, as their outlines are the model's own"
-            " guess; label pictures of the targets, as docs/sonar-training.md describes"
+            f"{path}: is a review of sonar contacts, and only a review of ships can be trained on; label pictures of"
+            " the targets, as docs/sonar-training.md describes"
         )
     by_image: dict[str, list[Judged]] = defaultdict(list)
     for number, facts in enumerate(properties, 1):

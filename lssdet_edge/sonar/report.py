@@ -18,6 +18,7 @@ from rasterio.windows import Window
 
 from lssdet_edge import geodesy
 from lssdet_edge.imaging.rasters import open_raster
+from lssdet_edge.model import Model
 from lssdet_edge.outputs.drawing import BRIGHTEN, draw_outlines
 from lssdet_edge.outputs.report.content import CloseUp, Entry, Frame, Line, Picture, Sheet, View, overview_side
 from lssdet_edge.projections import WGS84, reproject
@@ -27,6 +28,7 @@ from lssdet_edge.sonar.images import open_image
 from lssdet_edge.sonar.lettering import brightened
 from lssdet_edge.sonar.mosaic import write_mosaic
 from lssdet_edge.sonar.recordings import SearchedLine
+from lssdet_edge.sonar.searchers import BothModels
 from lssdet_edge.sonar.segmentation import Segmentation
 from lssdet_edge.sonar.sightings import Target
 from lssdet_edge.sonar.swaths import Swath, utm_zone
@@ -69,6 +71,13 @@ def facts_of(results: Mapping[str, Segmentation]) -> dict[str, str | None]:
         "Model's terms": next(iter(results.values())).terms,
         "Track": f"{metres:,.0f} m with positions" if metres else None,
     }
+
+
+def threshold_of(model: Model) -> str:
+    """The model's own, or that of each of its networks."""
+    if isinstance(model, BothModels):
+        return f"{model.objects.manifest.threshold} for objects and {model.wrecks.manifest.threshold} for wrecks"
+    return str(model.manifest.threshold)
 
 
 def _length(line: SearchedLine) -> float:

@@ -46,7 +46,7 @@ def ships_in(path, middles, day="2024-03-01", darks=None):
 
 
 def write(path, scenes):
-    run = Run("detect", "made-up", 0.5, [Outcome(name, ships.account()) for name, ships in scenes.items()])
+    run = Run("detect", "made-up", "0.5", [Outcome(name, ships.account()) for name, ships in scenes.items()])
     write_report(path, run, [sheet_of(name, ships, 1024, None) for name, ships in scenes.items()])
     return path.as_uri()
 
@@ -237,6 +237,7 @@ def test_a_survey_has_its_mosaic_tracks_and_pictures_and_prints_for_a_client(lss
     for name in ("backend", "precision"):
         monkeypatch.setattr(Bright, name, "plain", raising=False)
     monkeypatch.setattr("lssdet_edge.sonar.shadows.height_of", lambda *_: 1.5)
+    monkeypatch.setattr("lssdet_edge.sonar.report.TILE", 512)  # so that the mosaic is in several
     line = Line()
     line.write(Path("a.xtf"))
     line.write(Path("again.xtf"))
@@ -246,6 +247,7 @@ def test_a_survey_has_its_mosaic_tracks_and_pictures_and_prints_for_a_client(lss
     assert lssdet("segment", ".", "--report", "survey.html")[0] == 1
     page.goto(Path("survey.html").absolute().as_uri())
     assert (page.inner_text("#totals"), page.inner_text("#failures")) == ("2 contacts in 3 files", "1 file failed")
+    assert facts(page.locator("#summary"))["Model"].endswith("for wrecks")
     assert page.locator(".views option").all_text_contents() == ["a.xtf and 1 more", "no-fix.xtf"]
     assert page.locator(".legend li").all_text_contents() == ["Contact", "Track"]
 

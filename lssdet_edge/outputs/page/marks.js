@@ -2,6 +2,8 @@
 
 const MARK_RADIUS = 7; // px: the ring of a mark that would otherwise be too small to see
 const MARK_REACH = 10; // px beyond its ring within which a tap still picks a mark
+const CROWD = 500; // marks in sight. More are dots with no halo or label, which would hide the picture.
+const DOT_RADIUS = 2; // px
 const LARGE_RADIUS = 60; // px: a chosen mark that is larger has its outline lit, in place of a ring around it
 const CHOSEN_STYLE = { colour: "#4fd8ff", width: 3 };
 
@@ -34,10 +36,11 @@ function drawPaths(context, viewer) {
 
 function drawMarks(context, viewer) {
   const placed = placeMarks(viewer);
-  const withHalo = placed.length <= 500; // in a crowd, halos only hide the picture
+  const isCrowded = placed.length > CROWD;
   for (const spot of placed.toReversed()) {
-    traceMark(context, viewer, spot);
-    strokeAs(context, viewer.kinds[spot.mark.kind], withHalo);
+    const isDot = isCrowded && spot.radius === MARK_RADIUS;
+    traceMark(context, viewer, isDot ? { ...spot, radius: DOT_RADIUS } : spot);
+    strokeAs(context, viewer.kinds[spot.mark.kind], !isCrowded);
   }
   const chosen = placed.filter(spot => spot.mark.id != null && spot.mark.id === viewer.selected);
   for (const spot of chosen) {
@@ -45,7 +48,7 @@ function drawMarks(context, viewer) {
     traceMark(context, viewer, isLarge ? spot : { ...spot, mark: {}, radius: spot.radius + 5 });
     strokeAs(context, CHOSEN_STYLE, true);
   }
-  drawLabels(context, viewer, withHalo ? [...chosen, ...placed] : chosen);
+  drawLabels(context, viewer, isCrowded ? chosen : [...chosen, ...placed]);
 }
 
 function traceMark(context, viewer, { mark, x, y, radius }) {

@@ -144,7 +144,7 @@ class Run:
     Attributes:
         task: "detect" or "segment".
         model: Its name.
-        threshold: The lowest score that was reported.
+        threshold: The lowest score that was reported, in words where the model has several.
         files: Every input, in order.
         problems: What else went wrong.
         facts: More lines for the summary, by their names.
@@ -152,7 +152,7 @@ class Run:
 
     task: str
     model: str
-    threshold: float
+    threshold: str
     files: Sequence[Outcome]
     problems: Sequence[str] = ()
     facts: dict[str, str | None] = field(default_factory=dict)

@@ -29,7 +29,7 @@ function layOutPaper(paper, list) {
     ...mapped.map(view => printedMap(view, printed, mapped.length > 2 && view.frame.north == null ? 0.48 : 1)),
   );
   if (!printed.length) return;
-  const spared = isPlaced ? ["file", "mmsi"] : []; // the cards have them
+  const spared = isPlaced ? ["file", "mmsi"] : []; // for room; the cards have them
   const table = contactsTable(printed, list.columns.filter(column => !spared.includes(column.key)));
   paper.append(section(capitalised(`${NOUN}s`), table), section("Pictures", ...printed.map(printedCard)));
 }
