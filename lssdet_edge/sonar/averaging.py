@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +18,17 @@ Floats = NDArray[np.floating]  # of 32 bits, for speed
 FULL_SCALE = 2.0**45
 
 
+class _Sums(NamedTuple):
+    """Of the cells from an echo's start up to some places `at`: of the whole ones, and of the last one's share."""
+
+    at: Floats
+    whole: NDArray[np.int64]
+    rest: Floats
+
+    def part(self, chosen: slice) -> _Sums:
+        return _Sums(*(values[..., chosen] for values in self))
+
+
 class Averager:
     """Both sides of some pings. Each `cell` samples are first merged into one, so that all later work is less.
 
@@ -24,14 +37,18 @@ class Averager:
 
     def __init__(self, facts: Facts, samples: Sequence[Samples], cell: int):
         counts = facts["count"]
-        cells = np.zeros((len(facts), len(SIDES), counts.max() // cell + 2), np.float32)
+        longest = int(counts.max())
+        cells = np.empty((len(facts), len(SIDES), longest // cell + 2), np.float32)
         for side in SIDES:
-            _merge(samples[side][:, : counts[:, side].max()], counts[:, side], cell, cells[:, side])
-        self._units = np.maximum(cells.max(2, keepdims=True), np.float32(1e-20)) / np.float32(FULL_SCALE)
-        cells *= 1 / self._units
+            _merge(samples[side][:, :longest], counts[:, side], cell, cells[:, side])
+        strongest = np.maximum(cells.max(2, keepdims=True), np.float32(1e-20))
+        cells *= FULL_SCALE / strongest
+        self._units = strongest / (FULL_SCALE * cell)  # the amplitude that 1 in a cell stands for
         self._cells = cells
-        self._sums = np.zeros(cells.shape, np.int64)  # of the cells before each
-        np.cumsum(cells[..., :-1].astype(np.int64), 2, out=self._sums[..., 1:])
+        self._sums = np.empty(cells.shape, np.int64)  # of the cells before each
+        self._sums[..., 0] = 0
+        self._sums[..., 1:] = cells[..., :-1]
+        np.cumsum(self._sums, 2, out=self._sums)
         self._firsts = np.arange(0, cells.size, cells.shape[2]).reshape(-1, len(SIDES), 1)  # of each echo's cells
         self._near = by_side(facts["near"])
         self._lengths = by_side(counts / cell)  # in cells
@@ -40,19 +57,33 @@ class Averager:
     def means(self, edges: Floats) -> Floats:
         """The mean amplitude between each two of `edges`, in metres of range. 0 where the echo has no samples."""
         at = (edges - self._near) * self._cells_a_metre
+        # Under the sonar, steps are narrower than a cell and are widened. The others share their edges.
+        is_narrow = (np.diff(at) < 1).any((0, 1))
+        narrow = int(np.flatnonzero(is_narrow).max(initial=-1)) + 1
         middle = (at[..., 1:] + at[..., :-1]) * 0.5
-        half = np.maximum(at[..., 1:] - middle, 0.5)  # a mean over one cell's width interpolates linearly
-        low = np.minimum(np.maximum(middle - half, 0), self._lengths)
-        high = np.minimum(np.maximum(middle + half, 0), self._lengths)
-        first, first_share = places(self._firsts, low)
-        last, last_share = places(self._firsts, high)
-        total = (self._sums.take(last) - self._sums.take(first)).astype(np.float32)
-        total += self._cells.take(last) * last_share
-        total -= self._cells.take(first) * first_share
-        is_inside = (middle > 0) & (middle < self._lengths)
-        total *= is_inside / np.maximum(high - low, 0.5)
-        total *= self._units
-        return np.maximum(total, 0, out=total)
+        means = np.empty((*self._units.shape[:2], middle.shape[-1]), np.float32)
+        if narrow:
+            half = np.maximum(at[..., 1 : narrow + 1] - middle[..., :narrow], 0.5)  # which interpolates linearly
+            low = self._up_to(middle[..., :narrow] - half)
+            high = self._up_to(middle[..., :narrow] + half)
+            means[..., :narrow] = _mean_between(low, high)
+        wide = self._up_to(at[..., narrow:])
+        means[..., narrow:] = _mean_between(wide.part(slice(None, -1)), wide.part(slice(1, None)))
+        means *= self._units * ((middle > 0) & (middle < self._lengths))
+        return np.maximum(means, 0, out=means)
+
+    def _up_to(self, at: Floats) -> _Sums:
+        at = np.minimum(np.maximum(at, 0), self._lengths)
+        index, share = places(self._firsts, at)
+        return _Sums(at, self._sums.take(index, mode="clip"), self._cells.take(index, mode="clip") * share)
+
+
+def _mean_between(low: _Sums, high: _Sums) -> Floats:
+    total = (high.whole - low.whole).astype(np.float32)
+    total += high.rest
+    total -= low.rest
+    total /= np.maximum(high.at - low.at, 0.5)
+    return total
 
 
 def by_side(values: NDArray[np.number]) -> Floats:
@@ -67,13 +98,12 @@ def places(firsts: NDArray[np.intp], at: Floats) -> tuple[NDArray[np.intp], Floa
     return firsts + whole.astype(np.intp), at - whole
 
 
-def _merge(samples: Samples, counts: NDArray[np.intp], cell: int, means: Floats) -> None:
-    """Fills `means` with the mean of each `cell` samples."""
-    amplitudes = samples.astype(np.float32, copy=False)
-    for offset in range(cell):
-        part = amplitudes[:, offset::cell]
-        means[:, : part.shape[1]] += part
+def _merge(samples: Samples, counts: NDArray[np.intp], cell: int, sums: Floats) -> None:
+    """Fills `sums` with that of each `cell` samples, and with 0 beyond them."""
+    amplitudes = sums if cell == 1 else np.empty((len(sums), sums.shape[1] * cell), np.float32)
+    amplitudes[:, : samples.shape[1]] = samples
+    amplitudes[:, samples.shape[1] :] = 0
     if cell > 1:
-        means *= 1 / cell
+        sums[:] = functools.reduce(np.add, (amplitudes[:, offset::cell] for offset in range(cell)))
         whole_cells, left_over = np.divmod(counts, cell)
-        means[np.arange(len(means)), whole_cells] *= cell / np.maximum(left_over, 1)
+        sums[np.arange(len(sums)), whole_cells] *= cell / np.maximum(left_over, 1)  # as if it were full

@@ -98,10 +98,11 @@ def _facts_of(ping: Ping) -> tuple[Any, ...]:
 
 
 def gathered(parts: Sequence[Part], pings: int) -> Samples:
-    """A new array of one side's samples for so many pings. Those that no part holds are 0."""
+    """A new array of one side's samples for so many pings, from parts that do not overlap. The rest is 0."""
     kinds = {part.samples.dtype for part in parts if part.samples.size}
     width = max((part.samples.shape[-1] for part in parts), default=0)
-    samples = np.zeros((pings, width), kinds.pop() if len(kinds) == 1 else np.float32)
+    is_full = sum(part.samples.size for part in parts) == pings * width
+    samples = (np.empty if is_full else np.zeros)((pings, width), kinds.pop() if len(kinds) == 1 else np.float32)
     for part in parts:
         samples[part.pings, : part.samples.shape[-1]] = part.samples
     return samples

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from lssdet_edge import geodesy
 from lssdet_edge.sonar.findings import Correction, Doubt, Findings
 from lssdet_edge.sonar.fixes import STEERAGE
-from lssdet_edge.sonar.series import Values, filled, mostly, running_median
+from lssdet_edge.sonar.series import NEARBY, Values, filled, mostly, running_median
 
 WIDEST_CRAB = 60.0  # degrees between heading and course that a current and the magnetic variation can explain
 OPPOSITE = 180 - WIDEST_CRAB
@@ -102,9 +102,9 @@ def _are_radians(readings: Values, course: Values) -> bool:
 
 
 def _smoothed(readings: Values, course: Values) -> Values:
-    """The compass's, with spikes removed. Where it is silent for most of a stretch, the course made good."""
+    """The compass's, with spikes removed. Where it is silent for most of the pings nearby, the course made good."""
     known = np.isfinite(readings)
-    chosen = readings if known.mean() > 0.5 else np.where(known, readings, course)
+    chosen = np.where(known | mostly(known, np.arange(len(known)), NEARBY), readings, course)
     if np.isnan(chosen).all():
         return np.zeros(len(chosen))  # XTF's "not known" is also north
     east, north = (running_median(filled(axis), 2) for axis in geodesy.toward(chosen).T)

@@ -20,7 +20,9 @@ from lssdet_edge.sonar.track import ASSUMED_INTERVAL, Poses, Track
 GAP_SECONDS = 3.0  # a longer pause in the pings is a gap
 # In pings
 FIRST_BLOCK = 256  # so that the levelling has seen plain seabed before it is used
-SHORTEST_BLOCK, LONGEST_BLOCK = 64, 512  # Between them it is a quarter of the line so far, as the levelling settles.
+# Later blocks are a quarter of the line so far, as the levelling settles, within these limits.
+SHORTEST_BLOCK, LONGEST_BLOCK = 64, 1024
+MOST_SAMPLES = 2**22  # in a block
 AFTER = 64  # that follow a block before it is placed
 BEFORE = 192  # that are still looked at once they are placed
 BEFORE_ROUNDED = 768  # where the fixes are rounded, and so seldom change
@@ -60,6 +62,7 @@ class Placer:
         self._live = live
         self.prompt = prompt
         self._placed = 0  # pings of the whole line
+        self._longest_block = LONGEST_BLOCK
         self._start_run()
 
     def extend(self, pings: Iterable[Ping | PingBlock]) -> Iterator[Placed]:
@@ -122,7 +125,7 @@ class Placer:
     def _next_block(self) -> tuple[int, int]:
         """Its number of pings, and how many must be waiting before it is placed."""
         if not self.prompt:
-            count = min(max(self._placed // 4, SHORTEST_BLOCK), LONGEST_BLOCK) if self._placed else FIRST_BLOCK
+            count = max(min(self._placed // 4, self._longest_block), SHORTEST_BLOCK) if self._placed else FIRST_BLOCK
             return count, count + AFTER
         length = PROMPT_BLOCK if len(self._behind) else PROMPT_FIRST_BLOCK
         count, before_due = np.searchsorted(self._arrivals, [length, length + PROMPT_AFTER]).tolist()
@@ -149,6 +152,7 @@ class Placer:
         self._soundings = soundings[first_kept:]
         self._waiting.drop(count)
         self._placed += count
+        self._longest_block = min(MOST_SAMPLES // int(pings.facts["count"].sum(1).max()), LONGEST_BLOCK)
         if self.prompt:
             self._arrivals = self._arrivals[count:] - self._arrivals[count - 1]
         return Placed(pings[:count], poses, ending)

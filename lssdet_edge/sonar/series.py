@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 
 Values = NDArray[np.float64]
 
+NEARBY = 160  # pings each way that show what is usual, however long a stretch is
+
 
 def running_median(values: Values, reach: int) -> Values:
     """Along the first axis, over `reach` values each way. NaN where any of them is."""

@@ -11,7 +11,7 @@ from lssdet_edge.sonar.blocks import DOUBTS, READINGS, Facts
 from lssdet_edge.sonar.findings import Correction, Doubt, Findings
 from lssdet_edge.sonar.fixes import STEERAGE, Receiver
 from lssdet_edge.sonar.headings import Compass
-from lssdet_edge.sonar.series import Values, distance_to_nearest, extrapolated, filled, running_median
+from lssdet_edge.sonar.series import NEARBY, Values, distance_to_nearest, extrapolated, filled, running_median
 from lssdet_edge.sonar.soundings import Soundings
 
 POSE = np.dtype(
@@ -34,6 +34,7 @@ FASTEST = 15.0  # m/s
 SLOWEST = 0.05
 ASSUMED_SPEED = 1.5  # m/s, until a line shows its own
 ASSUMED_INTERVAL = 0.1  # seconds between pings, where it has no clock
+SPEED_STRIDE = 16  # pings between the speeds that show the usual one
 SHORT_CABLE = 10.0  # m: with no depth, the layback is still known to a few metres
 USUAL_SLANT = 0.8  # the layback of such a cable, over its length
 CABLE_SLACK = 2.0  # m by which the depth may exceed the cable, which is often counted from the water
@@ -119,9 +120,9 @@ def _speeds(made_good: Values, logged_speed: Values) -> Values:
     if np.isnan(speed).all():
         return speed
     speed = np.nan_to_num(np.where(np.isnan(made_good), filled(speed), speed))
-    usual = np.median(speed)
-    speed[speed > min(2 * usual + 0.5, FASTEST)] = min(usual, FASTEST)  # a jump in the fixes
-    return speed
+    usual = running_median(speed[::SPEED_STRIDE], NEARBY // SPEED_STRIDE).repeat(SPEED_STRIDE)[: len(speed)]
+    is_jump = speed > np.minimum(2 * usual + 0.5, FASTEST)  # in the fixes
+    return np.where(is_jump, np.minimum(usual, FASTEST), speed)
 
 
 def _laybacks(recorded: Values, cable: Values, depth: Values, in_metres: bool) -> tuple[Values, Findings]:

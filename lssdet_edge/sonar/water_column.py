@@ -45,11 +45,16 @@ def strengths_of(sides: Sides) -> Strengths:
     quiet = np.sort(np.where(water > 0, water, np.inf), 2)[..., LAYERS // 4, None]
     is_echo = (water > OVER_WATER * quiet) & (water > FAINT * seabed) & (edges[..., -3::-1] > RINGING)
     strengths = (np.minimum(water / np.maximum(seabed, 1e-30), 1) * is_echo).astype(np.float32)
-    # The surface is a thin echo that is much the same on both sides.
+    heard = np.flatnonzero(is_echo.any((1, 2)))
+    strengths[heard] = _without_surface(strengths[heard])
+    return np.asarray(strengths)
+
+
+def _without_surface(strengths: Strengths) -> Strengths:
+    """The surface is a thin echo that is much the same on both sides."""
     is_thin = np.maximum(_shifted(strengths, THIN), _shifted(strengths, -THIN)) < strengths / 2
     opposite = np.max([_shifted(strengths[:, ::-1], layers) for layers in (-1, 0, 1)], 0)
-    strengths[is_thin & (opposite > strengths / 2)] = 0
-    return np.asarray(strengths)
+    return np.where(is_thin & (opposite > strengths / 2), 0, strengths)
 
 
 def _shifted(strengths: Strengths, layers: int) -> Strengths:

@@ -31,8 +31,8 @@ WIDEST_STEP = 1.0  # m, or four usual steps: pings that are further apart are no
 MOST_PILED = 192  # pings that a row keeps while the sonar stands still
 # Lines and rows are made in batches of about this many pixels, which is enough to hide NumPy's cost a call, and
 # still fits the processor's cache.
-PIXELS_AT_ONCE = 2**17
-FEWEST_AT_ONCE, MOST_AT_ONCE = 32, 256
+PIXELS_AT_ONCE = 2**18
+FEWEST_AT_ONCE, MOST_AT_ONCE = 32, 512
 
 
 @dataclass(frozen=True)

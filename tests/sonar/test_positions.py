@@ -217,6 +217,12 @@ def test_a_vessel_that_stops_has_no_frozen_fix(logs_speed):
     assert geodesy.offset(xtf.ORIGIN, poses["lonlat"]) == pytest.approx(metres, abs=0.05)
 
 
+def test_a_long_wait_does_not_make_the_survey_speed_a_jump():
+    speed = np.where(SECONDS > 35, 2.0, 0.1)
+    poses, _ = follow(voyage(np.outer(np.cumsum(speed) / 10, [1, 0]), 90, speed))
+    assert poses["step"][400:] == pytest.approx(0.2, abs=0.01)
+
+
 def test_a_live_sonar_does_not_coast_on_a_frozen_fix():
     poses, _ = follow(voyage(np.outer(np.minimum(SECONDS, 30), [1.5, 0]), 90, 1.5), live=True)
     assert np.array_equal(np.isnan(poses["lonlat"][::10, 0]), np.arange(60) > 31)

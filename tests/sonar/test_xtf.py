@@ -287,7 +287,7 @@ def test_an_index_file_is_never_unpickled(path, monkeypatch):
 
 def test_memory_does_not_grow_with_the_line(path):
     line, peaks = Line(count=1), []
-    for count in (4000, 12_000):
+    for count in (6500, 13_000):
         line.pings = [(xtf.navigation(n, n * INTERVAL, SPEED, 90, 10), line.pings[0][1]) for n in range(count)]
         line.write(path)
         tracemalloc.start()

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any, BinaryIO
 
 import numpy as np
+from numpy.typing import DTypeLike
 
 from lssdet_edge.sonar.pings import PingCounts
 
@@ -30,12 +31,16 @@ class Framing:
 
 
 class Fields:
-    """A header of fixed layout, from each field's NumPy type and its offset in bytes."""
+    """A header of fixed layout, from each field's NumPy type and its offset in bytes.
 
-    def __init__(self, layout: Mapping[str, tuple[str, int]]):
+    It ends with its last field, unless its `size` is given.
+    """
+
+    def __init__(self, layout: Mapping[str, tuple[DTypeLike, int]], size: int | None = None):
         self._names = list(layout)
         kinds, offsets = zip(*layout.values(), strict=True)
-        self.dtype = np.dtype({"names": self._names, "formats": kinds, "offsets": offsets})
+        fields: Any = {"names": self._names, "formats": kinds, "offsets": offsets}
+        self.dtype = np.dtype(fields | {"itemsize": size} if size else fields)
 
     def read(self, data: bytes, offset: int = 0) -> dict[str, Any]:
         """The fields of the header at `offset`, as Python's own numbers."""

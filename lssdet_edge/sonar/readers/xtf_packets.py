@@ -19,6 +19,7 @@ from pyxtf import XTFChanInfo, XTFFileHeader, XTFPacketStart, XTFPingChanHeader,
 
 from lssdet_edge.errors import InputError
 from lssdet_edge.sonar.pings import MAX_SAMPLES
+from lssdet_edge.sonar.readers.framing import Fields
 
 FILE_FORMAT = 123  # a file's first byte
 MAGIC = b"\xce\xfa"  # a packet's first two
@@ -42,22 +43,23 @@ RUN_BYTES = 2**22  # that are read at once
 MAX_CHANNELS = 256
 
 
-def _layout(structure: Any) -> np.dtype[np.void]:
-    """The numbers of one of pyxtf's structures. NumPy's own conversion loses the fields that a structure inherits."""
-    fields = {
-        name: (np.dtype(kind), getattr(structure, name).offset)
-        for base in structure.__mro__
-        for name, kind in vars(base).get("_fields_", ())
-        if not issubclass(kind, ctypes.Array)
-    }
-    formats, offsets = zip(*fields.values(), strict=True)
-    size = ctypes.sizeof(structure)
-    return np.dtype({"names": list(fields), "formats": formats, "offsets": offsets, "itemsize": size})
+def _layout(structure: Any, names: str) -> np.dtype[np.void]:
+    """Some fields of one of pyxtf's structures. NumPy copies a record field by field, so the others are left out."""
+    kinds = {name: kind for base in structure.__mro__ for name, kind in vars(base).get("_fields_", ())}
+    fields = {name: (np.dtype(kinds[name]), getattr(structure, name).offset) for name in names.split()}
+    return Fields(fields, ctypes.sizeof(structure)).dtype
 
 
-PING_HEADER = _layout(XTFPingHeader)
-CHANNEL_HEADER = _layout(XTFPingChanHeader)
-CHANNEL_INFO = _layout(XTFChanInfo)
+PING_HEADER = _layout(
+    XTFPingHeader,
+    "NumChansToFollow PingNumber Year Month Day Hour Minute Second HSeconds "
+    "SensorXcoordinate SensorYcoordinate SensorHeading SensorSpeed SensorDepth SensorPrimaryAltitude SensorAuxAltitude "
+    "ShipXcoordinate ShipYcoordinate ShipGyro ShipSpeed ShipDepth Layback CableOut CableOutHundredths",
+)
+CHANNEL_HEADER = _layout(
+    XTFPingChanHeader, "ChannelNumber NumSamples Weight Frequency SlantRange GroundRange TimeDelay TimeDuration"
+)
+CHANNEL_INFO = _layout(XTFChanInfo, "TypeOfChannel CorrectionFlags BytesPerSample SampleFormat Frequency Reserved")
 CHANNEL_OF_PACKET = np.dtype(
     [
         ("packet", "i8"),  # its place in the headers
