@@ -10,7 +10,8 @@ import numpy as np
 
 from lssdet_edge.imaging.strips import Strip, join
 from lssdet_edge.sonar.pings import Echo, Ping
-from lssdet_edge.sonar.recordings import Recording
+from lssdet_edge.sonar.readers.base import Request
+from lssdet_edge.sonar.readers.formats import read_pings
 from lssdet_edge.sonar.resolution import Resolution
 from lssdet_edge.sonar.waterfall import Waterfall
 from scripts.seabed_objects import log_uniform
@@ -58,7 +59,7 @@ class Stretch:
 def recorded(path: Path) -> Stretch:
     """A whole real line, with the altitudes that its waterfall has."""
     waterfall = Waterfall(0.25)
-    pings = [ping for ping in Recording(path).pings(waterfall.counts) if ping.port and ping.starboard]
+    pings = [ping for ping in read_pings(path, waterfall.counts, Request()) if ping.port and ping.starboard]
     poses = np.concatenate([rows.poses for rows in [*waterfall.extend(pings), *waterfall.finish()]])
     count = min(len(echo.samples) for ping in pings for echo in ping.echoes)
     samples = np.array([[echo.samples[:count] for echo in ping.echoes] for ping in pings], np.float32).swapaxes(0, 1)

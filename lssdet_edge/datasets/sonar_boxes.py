@@ -55,7 +55,7 @@ def ellipse_in(image: NDArray[np.uint8], box: Floats) -> Strip:
     left, top = int(np.clip(box[0], 0, width - 1)), int(np.clip(box[1], 0, height - 1))
     pixels = image[top : max(math.ceil(box[3]), top + 1), left : max(math.ceil(box[2]), left + 1)]
     y, x = np.meshgrid(*((np.arange(side) + 0.5) / side * 2 - 1 for side in pixels.shape), indexing="ij")
-    is_bright = pixels >= np.quantile(pixels, HIGHLIGHT)
+    is_bright = pixels >= max(np.quantile(pixels, HIGHLIGHT), pixels.mean())
     across, down = x[is_bright], y[is_bright]
     spread = across.std() * down.std()
     covariance = np.mean(across * down) - across.mean() * down.mean()
