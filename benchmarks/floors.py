@@ -1,11 +1,13 @@
 """Every interface against its floor, as Markdown.
 
     LSSDET_DATA=/path/to/data python -m benchmarks.floors FOLDER [ROW ...]
+    LSSDET_DATA=/path/to/data python -m benchmarks.floors FOLDER pyxtf
 
 The inputs are built in FOLDER, which needs 2 GB. Everything uses every core, with compiled graphs in the cache.
 """
 
 import functools
+import multiprocessing
 import os
 import sys
 import time
@@ -16,6 +18,7 @@ from statistics import median
 from unittest import mock
 
 import numpy as np
+import pyxtf
 from rasterio.windows import Window
 
 from benchmarks import inputs
@@ -135,9 +138,34 @@ def others(folder, data):
     yield "A training step", *training_step()
 
 
+def clocks(path, threads):
+    """Processor and wall seconds to find the wrecks with a loaded model. With 0 threads, pyxtf only reads."""
+    work = Segmenter("sonar-wreck", threads=threads) if threads else lambda path: pyxtf.xtf_read(str(path))
+    start = time.process_time()
+    wall = seconds(work, path)
+    return time.process_time() - start, wall
+
+
+def against_pyxtf(folder):
+    """Medians of five turns. Each run has a process of its own, so that none inherits another's memory."""
+    path = folder / "41000.xtf"
+    if not path.exists():
+        inputs.write_survey(path, 2734)
+    jobs = {"`pyxtf.xtf_read`": 0, "Wreck contacts, one thread": 1, "Wreck contacts, every core": cores()}
+    with multiprocessing.get_context("spawn").Pool(1, maxtasksperchild=1) as pool:
+        turns = [[pool.apply(clocks, (path, threads)) for threads in jobs.values()] for _ in range(5)]
+    medians = np.median(turns, 0)
+    print("| 41,000 pings of XTF | Processor seconds | Over pyxtf's | Wall seconds |\n|---|---|---|---|")
+    for name, (processor, wall) in zip(jobs, medians, strict=True):
+        print(f"| {name} | {processor:.2f} | {processor / medians[0, 0]:.1f} | {wall:.2f} |")
+
+
 def main(folder, *names):
     folder, data = Path(folder), Path(os.environ["LSSDET_DATA"])
     folder.mkdir(exist_ok=True)
+    if names == ("pyxtf",):
+        against_pyxtf(folder)
+        return
     command("doctor")
     print(
         "| Input | Read | Network | Python | Command | Stream | Over the larger | Over the sum |\n" + "|---" * 8 + "|"

@@ -25,27 +25,26 @@ import numpy as np
 from lssdet_edge.sonar.pings import PingCounts
 from lssdet_edge.sonar.readers.base import Request
 from lssdet_edge.sonar.readers.xtf import read_xtf
-from lssdet_edge.sonar.waterfall import AFTER, BLOCK, FIRST_BLOCK
 from tests.stream.simulator import Simulator
 
-RATE = 60  # pings a second, which is seven times the line's own pace
+RATE = 15  # pings a second, at which the line is run at 3.4 knots
 AHEAD = 300  # pings that the soak sends at a time
 
 
 def endless_line():
     pings = list(read_xtf(Path(os.environ["LSSDET_DATA"], "xtf/scotsman-iver2.xtf"), PingCounts(), Request()))[1:]
     steps = {
-        name: (getattr(pings[-1], name) - getattr(pings[0], name)) * (1 + 1 / len(pings))
-        for name in ("time", "lon", "lat")
+        name: (getattr(pings[-1], name) - getattr(pings[0], name)) * (1 + 1 / len(pings)) for name in ("lon", "lat")
     }
     for number in itertools.count():
         lap, ping = number // len(pings), pings[number % len(pings)]
-        yield replace(ping, number=number, **{name: getattr(ping, name) + lap * step for name, step in steps.items()})
+        moved = {name: getattr(ping, name) + lap * step for name, step in steps.items()}
+        yield replace(ping, number=number, time=pings[0].time + number / RATE, **moved)
 
 
 @contextmanager
 def streaming(model):
-    """Gives the simulator, the stream's process, the plotter's socket, and a way to fetch from the live view."""
+    """Gives the simulator, the stream's process, and a way to fetch from the live view."""
     with (
         tempfile.TemporaryDirectory() as folder,
         closing(Simulator()) as sonar,
@@ -65,39 +64,34 @@ def streaming(model):
             )
             threading.Thread(target=process.stderr.read, daemon=True).start()
             sonar.accept()
-            yield sonar, process, plotter, lambda path: direct.open(url + path).read()
+            yield sonar, process, lambda path: direct.open(url + path).read()
         finally:
             process.terminate()
             assert process.wait() == 0
 
 
 def latency(args):
-    """From sending the ping that lets a window be drawn, to hearing each of its contacts as TLL."""
-    closed, delays, names = [], [], set()
+    """At the true pace, from a contact's end being abeam to its being in the log and sent as TLL."""
+    pings = args.pings or 1840
+    with streaming(args.model or "sonar-all") as (sonar, process, fetch):
+        started = processor_seconds(process)
+        sonar.play(itertools.islice(endless_line(), pings), RATE)
+        share = (processor_seconds(process) - started) / (pings / RATE)
+        report = json.loads(fetch("health"))
+    delay = report["delay_s"]
+    print(f"{report['contacts']} contacts: p50 {delay['p50']} s, p99 {delay['p99']} s, on {share:.0%} of a core")
+    print(json.dumps(report))
 
-    def listen():
-        while data := plotter.recv(200):
-            if (name := data.split(b",")[6]) not in names:
-                names.add(name)
-                delays.append(time.monotonic() - closed[-1])
 
-    with streaming(args.model or "sonar-small") as (sonar, _, plotter, fetch):
-        threading.Thread(target=listen, daemon=True).start()
-        for count, ping in enumerate(itertools.islice(endless_line(), args.pings or 3680), 1):
-            time.sleep(1 / RATE)
-            if count >= FIRST_BLOCK + AFTER and not count % BLOCK:
-                closed.append(time.monotonic())
-            sonar.play([ping], math.inf)
-        time.sleep(1)
-        middle, slow, worst = 1000 * np.quantile(delays, [0.5, 0.99, 1])
-        print(f"{len(delays)} contacts: p50 {middle:.0f} ms, p99 {slow:.0f} ms, worst {worst:.0f} ms")
-        print(fetch("health").decode())
+def processor_seconds(process):
+    user, system = Path(f"/proc/{process.pid}/stat").read_text().rpartition(")")[2].split()[11:13]
+    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
 
 
 def soak(args):
     """As fast as the stream takes them. The first tenth is the warm-up."""
     total, pings, sizes = args.pings or 10**6, endless_line(), []
-    with streaming(args.model or "sonar-wreck") as (sonar, process, _, fetch):
+    with streaming(args.model or "sonar-wreck") as (sonar, process, fetch):
         for sent in range(0, total, AHEAD):
             for position, ping in enumerate(itertools.islice(pings, AHEAD)):
                 sonar.play([ping], math.inf, fixes=not position % 9)

@@ -70,15 +70,6 @@ class PingBlock:
     def __getitem__(self, chosen: slice | NDArray[Any]) -> PingBlock:
         return PingBlock(self.facts[chosen], (self.samples[PORT][chosen], self.samples[STARBOARD][chosen]))
 
-    @property
-    def have_echoes(self) -> NDArray[np.bool_]:
-        """Whether each ping has a side."""
-        return np.asarray(self.facts["count"].any(1))
-
-    def only(self, kept: NDArray[np.bool_]) -> PingBlock:
-        """Those pings, with no copy made if they are all."""
-        return self if kept.all() else self[kept]
-
     def pings(self) -> Iterator[Ping]:
         """Each on its own, with a view of its samples."""
         columns = [self.facts[name].tolist() for name in ("number", "doubt", *READINGS)]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -15,35 +14,19 @@ from lssdet_edge.sonar.pings import LONGEST_RANGE, MAX_SAMPLES, SHORTEST_RANGE, 
 LAST_TIME = 1e11  # seconds since 1970
 LARGEST_READING = 1e4
 LIMITS = {"time": LAST_TIME} | dict.fromkeys(("altitude", "speed", "cable", "depth"), LARGEST_READING)
-PINGS_AT_ONCE = 64  # that are gathered into a block
 
 
-def as_blocks(pings: Iterable[Ping | PingBlock], size: int = PINGS_AT_ONCE) -> Iterator[PingBlock]:
-    """Gathers single pings into blocks of up to `size`. Samples are copied at once, as callers reuse buffers.
+def with_checked_echoes(ping: Ping) -> Ping:
+    """A caller's ping without its blank echoes, and with its own float32 samples, as callers reuse buffers.
 
     Raises:
-        InputError: An echo is not a row of amplitudes, or its ranges are impossible. The pings before it come first.
+        InputError: An echo is not a row of amplitudes, or its ranges are impossible.
     """
-    singles: list[Ping] = []
-    try:
-        for each in pings:
-            if isinstance(each, Ping):
-                singles.append(replace(each, port=_checked_echo(each.port), starboard=_checked_echo(each.starboard)))
-            if singles and (len(singles) == size or not isinstance(each, Ping)):
-                yield PingBlock.of(singles)
-                singles = []
-            if not isinstance(each, Ping):
-                yield each
-    except InputError:
-        if singles:
-            yield PingBlock.of(singles)
-        raise
-    if singles:
-        yield PingBlock.of(singles)
+    return replace(ping, port=_checked_echo(ping.port), starboard=_checked_echo(ping.starboard))
 
 
-def checked(pings: PingBlock) -> PingBlock:
-    """Those that have an echo, with impossible values made unknown."""
+def with_checked_readings(pings: PingBlock) -> PingBlock:
+    """With impossible values made unknown."""
     facts = pings.facts.copy()
     for name, limit in LIMITS.items():
         readings = facts[name]
@@ -53,8 +36,7 @@ def checked(pings: PingBlock) -> PingBlock:
     facts["lat"][lacks_fix] = np.nan
     facts["heading"][np.isinf(facts["heading"])] = np.nan
     facts["layback"][~np.isfinite(facts["layback"])] = 0
-    sound = PingBlock(facts, pings.samples)
-    return sound.only(sound.have_echoes)
+    return PingBlock(facts, pings.samples)
 
 
 def could_be_degrees(x: Any, y: Any) -> Any:
@@ -63,7 +45,7 @@ def could_be_degrees(x: Any, y: Any) -> Any:
 
 
 def _checked_echo(echo: Echo | None) -> Echo | None:
-    """With its own float32 samples, or None for a blank one."""
+    """None for a blank one."""
     if echo is None:
         return None
     samples = np.asarray(echo.samples)

@@ -142,8 +142,9 @@ class PingStream:
 
     def _describe(self, blobs: list[Found], structures: list[Structure]) -> list[Contact]:
         """Those that are new and wanted, as contacts."""
-        blobs = [found for found in blobs if self._on_seabed.add(found.blob)]
-        structures = [structure for structure in structures if self._in_water.add(structure.blob)]
+        if self.waterfall.placer.prompt:
+            blobs = [found for found in blobs if self._on_seabed.add(found.blob)]
+            structures = [structure for structure in structures if self._in_water.add(structure.blob)]
         found = [self._logbook.contact(*each) for each in blobs] + list(map(self._logbook.structure, structures))
         contacts = list(filter(self._lengths.admit, found))
         self.unwanted += len(found) - len(contacts)

@@ -11,7 +11,7 @@ import numpy as np
 
 from lssdet_edge.sonar.altitudes import probed
 from lssdet_edge.sonar.blocks import FACTS, Facts, PingBlock, PingQueue
-from lssdet_edge.sonar.checks import as_blocks, checked
+from lssdet_edge.sonar.checks import with_checked_echoes, with_checked_readings
 from lssdet_edge.sonar.pings import Ping, PingCounts
 from lssdet_edge.sonar.series import Values
 from lssdet_edge.sonar.soundings import SOUNDING
@@ -63,27 +63,47 @@ class Placer:
         self.prompt = prompt
         self._placed = 0  # pings of the whole line
         self._longest_block = LONGEST_BLOCK
+        self._singles: list[Ping] = []  # that are being gathered into a block
         self._start_run()
 
     def extend(self, pings: Iterable[Ping | PingBlock]) -> Iterator[Placed]:
-        """Takes the next pings, and gives the blocks that they complete."""
-        for given in as_blocks(pings):
-            block = checked(given)
-            self.counts.skipped += len(given) - len(block)
-            self.counts.used += len(block)
-            self.counts.without_fix += int(np.count_nonzero(np.isnan(block.facts["lon"])))
-            intervals = self._intervals(block.facts["time"])
-            start = 0
-            for after_gap in np.flatnonzero(np.abs(intervals) > GAP_SECONDS).tolist():
-                yield from self._add(block[start:after_gap], intervals[start:after_gap])
-                yield from self._end_run(Ending.GAP)
-                self.counts.gaps += 1
-                start = after_gap
-            yield from self._add(block[start:], intervals[start:])
+        """Takes the next pings, and gives the blocks that they complete. Each ping of a block must have an echo."""
+        for given in pings:
+            if isinstance(given, PingBlock):
+                self.counts.used += len(given)
+                yield from self._take_singles()
+                yield from self._take(given)
+                continue
+            ping = with_checked_echoes(given)
+            if not ping.echoes:
+                self.counts.skipped += 1
+                continue
+            self.counts.used += 1
+            self._singles.append(ping)
+            if self.prompt or len(self._singles) == SHORTEST_BLOCK:
+                yield from self._take_singles()
 
     def finish(self) -> Iterator[Placed]:
         """The pings that were waiting for more."""
-        return self._end_run(Ending.NOTHING)
+        yield from self._take_singles()
+        yield from self._end_run(Ending.NOTHING)
+
+    def _take_singles(self) -> Iterator[Placed]:
+        singles, self._singles = self._singles, []
+        if singles:
+            yield from self._take(PingBlock.of(singles))
+
+    def _take(self, pings: PingBlock) -> Iterator[Placed]:
+        block = with_checked_readings(pings)
+        self.counts.without_fix += int(np.count_nonzero(np.isnan(block.facts["lon"])))
+        intervals = self._intervals(block.facts["time"])
+        start = 0
+        for after_gap in np.flatnonzero(np.abs(intervals) > GAP_SECONDS).tolist():
+            yield from self._add(block[start:after_gap], intervals[start:after_gap])
+            yield from self._end_run(Ending.GAP)
+            self.counts.gaps += 1
+            start = after_gap
+        yield from self._add(block[start:], intervals[start:])
 
     def _start_run(self) -> None:
         """A run is a stretch of pings with no gap."""

@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 
 from lssdet_edge import geodesy
 from lssdet_edge.sonar.blocks import PingBlock
-from lssdet_edge.sonar.checks import checked
 from lssdet_edge.sonar.pings import Ping, PingCounts
 from lssdet_edge.sonar.readers.base import Request
 from lssdet_edge.sonar.readers.formats import read_blocks
@@ -77,7 +76,7 @@ class SearchedLine:
         def blocks() -> Iterator[PingBlock]:
             for block in self.recording.blocks(waterfall.counts):
                 if on_ping:
-                    for index, ping in enumerate(checked(block).pings(), waterfall.counts.used):
+                    for index, ping in enumerate(block.pings(), waterfall.counts.used):
                         on_ping(index, ping)
                 yield block
 

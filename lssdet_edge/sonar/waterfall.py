@@ -19,7 +19,6 @@ from lssdet_edge.sonar.blocks import PORT, STARBOARD, PingBlock
 from lssdet_edge.sonar.ground import Sides
 from lssdet_edge.sonar.levelling import Leveller
 from lssdet_edge.sonar.pings import Ping
-from lssdet_edge.sonar.placing import GAP_SECONDS as GAP_SECONDS
 from lssdet_edge.sonar.placing import Ending, Placed, Placer
 from lssdet_edge.sonar.series import Values
 from lssdet_edge.sonar.track import POSE, Poses

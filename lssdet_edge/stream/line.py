@@ -11,9 +11,9 @@ from typing import NamedTuple
 
 from lssdet_edge.sonar.contacts import Contact
 from lssdet_edge.sonar.pings import Ping
+from lssdet_edge.sonar.placing import GAP_SECONDS
 from lssdet_edge.sonar.segmentation import record
 from lssdet_edge.sonar.segmenter import Segmenter
-from lssdet_edge.sonar.waterfall import GAP_SECONDS
 from lssdet_edge.stream.alarms import NO_POSITION, silent
 from lssdet_edge.stream.outputs import Outputs, Received
 

@@ -16,8 +16,8 @@ from lssdet_edge.sonar import pairing
 from lssdet_edge.sonar.navigation import FRESH, Navigation
 from lssdet_edge.sonar.pairing import Arrival
 from lssdet_edge.sonar.pings import Ping
+from lssdet_edge.sonar.placing import GAP_SECONDS
 from lssdet_edge.sonar.segmenter import Segmenter
-from lssdet_edge.sonar.waterfall import GAP_SECONDS
 from lssdet_edge.stream import omniscan, receivers
 from lssdet_edge.stream.alarms import NO_POSITION, OVERLOADED
 from lssdet_edge.stream.health import RATE_SECONDS

@@ -12,7 +12,7 @@ from lssdet_edge import LssDetError, geodesy
 from lssdet_edge.files import stamp
 from lssdet_edge.projections import WGS84, reproject
 from lssdet_edge.sonar.blocks import PingBlock
-from lssdet_edge.sonar.checks import as_blocks
+from lssdet_edge.sonar.checks import with_checked_echoes
 from lssdet_edge.sonar.findings import Doubt
 from lssdet_edge.sonar.pings import PingCounts
 from lssdet_edge.sonar.readers.base import Request
@@ -123,7 +123,9 @@ def test_any_bytes_give_pings_or_an_error_of_ours(write, pings, tmp_path):
         survivors = []
         with suppress(LssDetError):
             survivors = read(path)[0]
-        opened += bool(list(as_blocks(survivors)))  # which must not raise, or one ping would end the line
+        opened += bool(
+            list(map(with_checked_echoes, survivors))
+        )  # which must not raise, or one ping would end the line
         if trial % 10 == 0:
             with suppress(LssDetError):
                 Bright()(path)

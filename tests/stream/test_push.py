@@ -40,7 +40,7 @@ def test_contacts_come_while_the_line_goes_on_and_buffers_may_be_reused(segmente
 
 
 def test_a_stream_tells_how_late_a_contact_comes(tmp_path):
-    stream = Bright().stream(prompt=False)
+    stream = Bright().stream()
     (contact,) = pushed(stream, read_xtf(Line().write(tmp_path / "a.xtf"), PingCounts()))
     assert stream.delay(contact) == pytest.approx((PINGS - TARGET_PING) * INTERVAL - LENGTH / 2 / SPEED, abs=0.15)
 

@@ -5,6 +5,7 @@ The maker publishes no description. The fields are those that PyHum and PINGMapp
 
 from __future__ import annotations
 
+import functools
 import heapq
 import math
 import struct
@@ -65,6 +66,7 @@ def _start_time(path: Path) -> float:
     return float(struct.unpack_from(START_TIMES[len(data)], data)[0]) if len(data) in START_TIMES else 0.0
 
 
+@functools.lru_cache(8)  # as each is asked for three times
 def _header(data: bytes) -> _Header | None:
     if not data.startswith(MAGIC):
         return None
@@ -90,7 +92,7 @@ FRAMING = Framing(LONGEST_HEADER, _size, places_of(MAGIC))
 
 def _halves(beam: Iterator[bytes], start: float) -> Iterator[Half]:
     for data in beam:
-        header = _header(data)
+        header = _header(data[:LONGEST_HEADER])
         if header is None or header.fields.get(BEAM) not in (PORT, STARBOARD):
             continue
         field = dict.fromkeys((NUMBER, MILLISECONDS, EASTING, NORTHING, HEADING, SPEED, DEPTH, HERTZ), 0)

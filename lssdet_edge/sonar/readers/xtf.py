@@ -44,8 +44,9 @@ def _as_pings(packets: Packets, is_kept: NDArray[np.bool_], navigator: Navigator
     if len(used):
         counts.frequency = float(kilohertz(channels)[firsts[-1]]) or None
     pings = echoes_of(packets.data, channels, rows)
-    has_echo = pings.have_echoes
-    pings = pings.only(has_echo)
+    has_echo = np.asarray(pings.facts["count"].any(1))
+    if not has_echo.all():
+        pings = pings[has_echo]
     counts.skipped += packets.damaged + len(used) - len(pings)
     counts.note(Correction.MISSING_CHANNELS, int(packets.lack_channels[used[has_echo]].sum()))
     navigator.fill(pings.facts, packets, used[has_echo])

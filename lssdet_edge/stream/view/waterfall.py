@@ -21,7 +21,7 @@ from PIL import Image
 from lssdet_edge.sonar.checks import could_be_degrees
 from lssdet_edge.sonar.navigation import FRESH
 from lssdet_edge.sonar.pings import Ping
-from lssdet_edge.sonar.waterfall import GAP_SECONDS
+from lssdet_edge.sonar.placing import GAP_SECONDS
 from lssdet_edge.stream.view.echoes import SIDE, Painter, reach_of
 from lssdet_edge.stream.view.history import PINGS, Facts, History, Picture
 
