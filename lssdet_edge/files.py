@@ -31,12 +31,12 @@ def files_in(folder: Path, suffixes: tuple[str, ...], whole: Callable[[Path], bo
 
 def sidecars(path: Path) -> list[Path]:
     """The files beside one that place or describe it: world files, a CRS, a shapefile's table, and GDAL's own."""
-    suffix = path.suffix
+    whole, suffix = os.fspath(path), path.suffix  # as text, since this is asked of each of thousands of chips
     endings = [".prj", ".dbf", ".wld", f"{suffix}w", f"{suffix[:2]}{suffix[-1:]}w"]  # the last as in .tfw or .jgw
-    names = [path.stem + cased for ending in endings for cased in (ending.lower(), ending.upper())]
-    names += [path.name + ending for ending in (".prj", ".aux.xml", ".msk")]
+    names = [whole.removesuffix(suffix) + cased for ending in endings for cased in (ending.lower(), ending.upper())]
+    names += [whole + ending for ending in (".prj", ".aux.xml", ".msk")]
     # Unlike pathlib's test, this one does not raise for a name that is too long.
-    return [path.parent / name for name in names if os.path.isfile(path.parent / name)]  # noqa: PTH113
+    return [Path(name) for name in names if os.access(name, os.F_OK) and os.path.isfile(name)]  # noqa: PTH113
 
 
 def beam_files(path: Path) -> list[Path]:

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import functools
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from typing import Any, ClassVar, Generic, TypeVar
 
 from lssdet_edge.backends.base import Network
 from lssdet_edge.backends.cpu import cores
-from lssdet_edge.errors import BackendError, InputError, ModelError
+from lssdet_edge.errors import BackendError, InputError, LssDetError, ModelError
 from lssdet_edge.imaging.scene import Source
-from lssdet_edge.jobs.side_by_side import side_by_side
+from lssdet_edge.jobs.side_by_side import in_groups, side_by_side
 from lssdet_edge.model import BundledModel, Model, Runtime
 
 Self = TypeVar("Self", bound="Finder[Any]")
@@ -110,9 +110,23 @@ class Finder(Generic[Result]):
         """
         if isinstance(sources, str | os.PathLike):
             raise InputError(f"each takes a list of sources, and {sources} is one")
-        with closing(side_by_side(functools.partial(self, **options), sources, self.threads)) as calls:
+        groups = in_groups(sources, self.threads)
+        with closing(side_by_side(functools.partial(self.attempts, **options), groups, self.threads)) as calls:
             for call in calls:
-                yield call()
+                for result in call():
+                    if isinstance(result, LssDetError):
+                        raise result
+                    yield result
+
+    def attempts(self, sources: Sequence[Source], **options: Any) -> list[Result | LssDetError]:
+        """The result of each of a few sources, or its error, so that the others go on."""
+        results: list[Result | LssDetError] = []
+        for source in sources:
+            try:
+                results.append(self(source, **options))
+            except LssDetError as error:
+                results.append(error)
+        return results
 
     def close(self) -> None:
         """Frees the model."""

@@ -31,7 +31,9 @@ class OnnxRefiner:
 
     def __call__(self, views: NDArray[np.uint8], sides: NDArray[np.float32]) -> GraphOutputs:
         """The shifts (N, 4) of the boxes whose views these are."""
-        return tuple(self.session.run(None, {"views": views, "sides": sides}))
+        copies = 2 if len(views) == 1 else 1  # a single row takes another kernel, whose last digits differ
+        (shifts,) = self.session.run(None, {"views": views.repeat(copies, 0), "sides": sides.repeat(copies, 0)})
+        return (shifts[: len(views)],)
 
     @functools.cached_property
     def session(self) -> Any:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import enum
+import functools
 import os
 from argparse import Namespace
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -64,9 +65,11 @@ class Batch(Reservations):
         self._writer = TableWriter(args.output, args.format, outlines=getattr(args, "outlines", False))
         self._targets = {option: getattr(args, option) for option in PICTURE_OPTIONS if getattr(args, option, None)}
         self._pictures: dict[str, dict[Path, Path]] = {}
-        self.inputs = self._gather(args.inputs, find, kinds)
+        by_real_path = self._gather(args.inputs, find, kinds)
+        self.inputs = list(by_real_path.values())
         self._named = list(self.inputs)  # a command may leave some of `inputs` out
-        self.reserve([args.output, args.report], read=self.inputs)
+        self._uses |= dict.fromkeys(by_real_path, Use.READ)
+        self.reserve([args.output, args.report])
 
     def add_pictures(self, suffixes: Mapping[str, tuple[str, ...]]) -> None:
         """What each picture option, such as "preview", takes. One that takes none gets a folder for each input."""
@@ -147,8 +150,9 @@ class Batch(Reservations):
         else:
             self._other_problems.append(str(problem))
 
-    def _gather(self, inputs: list[Path], find: Callable[[Path], list[Path]], kinds: str) -> list[Path]:
-        """Each file once. An earlier run's pictures are not inputs."""
+    def _gather(self, inputs: list[Path], find: Callable[[Path], list[Path]], kinds: str) -> dict[Path, Path]:
+        """Each file once, by its real path. An earlier run's pictures are not inputs."""
+        real_folder = functools.cache(Path.resolve)  # as one may hold thousands
         files: dict[Path, Path] = {}
         for path in inputs:
             found = find(path) if path.is_dir() else [path]
@@ -158,8 +162,9 @@ class Batch(Reservations):
             if not found:
                 self.fail(f"{path}: holds no {kinds}")
             for file in found:
-                files.setdefault(file.resolve(), file)
-        return list(files.values())
+                is_plain = file is not path and not file.is_symlink()
+                files.setdefault(real_folder(file.parent) / file.name if is_plain else file.resolve(), file)
+        return files
 
 
 def _picture_paths(images: list[Path], target: Path, option: str, suffixes: tuple[str, ...]) -> dict[Path, Path]:

@@ -60,7 +60,7 @@ def _search(job: Job, source: Path, version: str) -> Outcome:
     try:
         if version != __version__:
             raise BackendError(f"{source}: its worker has lssdet-edge {__version__}, and not {version}")
-        return attempt(_loaded(job.finder, tuple(job.settings.items())), source, job.options)
+        return attempt(_loaded(job.finder, tuple(job.settings.items())), [source], job.options)[0]
     except LssDetError as error:
         return Outcome(source, error=error)
 

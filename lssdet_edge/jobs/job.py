@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -32,9 +32,10 @@ class Outcome:
     error: LssDetError | None = None
 
 
-def attempt(finder: Any, source: Path, options: Mapping[str, Any]) -> Outcome:
-    """Searches one source. Its failure is an outcome too, so that the other sources go on."""
-    try:
-        return Outcome(source, finder(source, **options), f"{finder.backend} {finder.precision}")
-    except LssDetError as error:
-        return Outcome(source, error=error)
+def attempt(finder: Any, sources: Sequence[Path], options: Mapping[str, Any]) -> list[Outcome]:
+    """Searches a few sources. A failure is an outcome too, so that the other sources go on."""
+    how = f"{finder.backend} {finder.precision}"
+    return [
+        Outcome(source, error=result) if isinstance(result, LssDetError) else Outcome(source, result, how)
+        for source, result in zip(sources, finder.attempts(sources, **options), strict=True)
+    ]

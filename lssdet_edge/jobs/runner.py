@@ -9,7 +9,7 @@ from typing import Any
 
 from lssdet_edge.jobs.job import Job, Outcome, attempt
 from lssdet_edge.jobs.resume import KeptResults
-from lssdet_edge.jobs.side_by_side import side_by_side
+from lssdet_edge.jobs.side_by_side import Group, in_groups, side_by_side
 
 # Is entered around the search of a source on this machine, and gives more options for that call, such as `progress`.
 Watcher = Callable[[Path], AbstractContextManager[Mapping[str, Any]]]
@@ -48,13 +48,15 @@ def run(
 
 
 def _here(job: Job, sources: Sequence[Path], watch: Watcher) -> Iterator[Outcome]:
-    def search(source: Path) -> Outcome:
-        with watch(source) as more:
-            return attempt(finder, source, {**job.options, **more})
+    def search(group: Group) -> list[Outcome]:
+        with (watch if len(group) == 1 else unwatched)(group[0]) as more:
+            return attempt(finder, group, {**job.options, **more})
 
-    with job.finder(**job.settings) as finder, closing(side_by_side(search, sources, finder.threads)) as calls:
-        for call in calls:
-            yield call()
+    with job.finder(**job.settings) as finder:
+        groups = in_groups(sources, finder.threads)
+        with closing(side_by_side(search, groups, finder.threads)) as calls:
+            for call in calls:
+                yield from call()
 
 
 def _on_ray(job: Job, sources: Sequence[Path], address: str) -> Iterator[Outcome]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from types import ModuleType
 from typing import NamedTuple
 
@@ -17,6 +18,9 @@ from lssdet_edge.postprocess.suppression import Array
 
 # The longest side of a view whose filter reads no more than LATTICE pixels.
 WIDEST = (LATTICE - 1) * VIEW / (VIEW + 1)
+
+
+Views = tuple[NDArray[np.uint8], NDArray[np.float32]]  # (N, 1, VIEW, VIEW) and (N, 2)
 
 
 class Frames(NamedTuple):
@@ -45,16 +49,25 @@ def moved(xyxy: Array, shifts: Array, size: Array, xp: ModuleType = np) -> Array
     return xp.where(xp.amin(sides(tightened), -1)[..., None] >= SMALLEST, tightened, xyxy)
 
 
-def views(pixels: NDArray[np.uint8], xyxy: Floats) -> tuple[NDArray[np.uint8], NDArray[np.float32]]:
-    """What surrounds each box, as (N, 1, VIEW, VIEW), and its width and height in pixels. Beyond them is black."""
+def views(pixels: NDArray[np.uint8], xyxy: Floats) -> Views:
+    """What surrounds each box, and its width and height in pixels. Beyond the pixels is black."""
+    return views_in([as_image(pixels)] * len(xyxy), xyxy)
+
+
+def views_in(images: Sequence[Image.Image], xyxy: Floats) -> Views:
+    """The same for boxes that each have their own image."""
     around = frames(xyxy)
     windows = np.hstack([around.starts / around.blocks, (around.starts + around.sides) / around.blocks])
-    image = Image.frombuffer("L", pixels.shape[::-1], np.ascontiguousarray(pixels), "raw", "L", 0, 1)
     pile = Image.new("L", (VIEW, VIEW * len(xyxy)))
-    for number, (block, window) in enumerate(zip(around.blocks.astype(int).tolist(), windows.tolist(), strict=True)):
-        pile.paste(_view(image, block, window), (0, VIEW * number, VIEW, VIEW * (number + 1)))
+    for number, view in enumerate(map(_view, images, around.blocks.astype(int).tolist(), windows.tolist())):
+        pile.paste(view, (0, VIEW * number, VIEW, VIEW * (number + 1)))
     pictures = np.frombuffer(bytearray(pile.tobytes()), np.uint8).reshape(-1, 1, VIEW, VIEW)
     return pictures, around.sides.astype(np.float32)
+
+
+def as_image(pixels: NDArray[np.uint8]) -> Image.Image:
+    """Pillow's view of the pixels, which are copied only if their rows lie apart."""
+    return Image.frombuffer("L", pixels.shape[::-1], np.ascontiguousarray(pixels), "raw", "L", 0, 1)
 
 
 def _view(image: Image.Image, block: list[int], window: list[float]) -> Image.Image:

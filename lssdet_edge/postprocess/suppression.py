@@ -18,7 +18,7 @@ CONTENDERS = 96  # that are compared with each other at a time. With more, BLAS 
 
 
 class Candidates(NamedTuple):
-    """Some cells, best first."""
+    """Some cells. `leading` and `vote` take them best first."""
 
     xyxy: Array  # (N, 4)
     scores: Array  # (N,)
@@ -34,21 +34,33 @@ class Vote(NamedTuple):
 
 def suppress(prediction: Prediction, conf: float) -> Boxes:
     """The targets that score `conf` or more, best first."""
-    cell_scores = prediction.scores.max(0)
-    cells = np.flatnonzero(cell_scores >= conf * VOTER_SCORE)
-    cells = cells[np.argsort(-cell_scores[cells], kind="stable")]
+    return select(candidates_of(prediction, conf), conf)
+
+
+def candidates_of(prediction: Prediction, conf: float) -> Candidates:
+    """The cells that may have a say in a box that scores `conf`, in no order."""
+    is_one_class = len(prediction.scores) == 1
+    scores = prediction.scores[0] if is_one_class else prediction.scores.max(0)
+    (cells,) = (scores >= conf * VOTER_SCORE).nonzero()
+    return Candidates(prediction.boxes.take(cells, 1).T, scores[cells], prediction.scores.take(cells, 1).argmax(0))
+
+
+def select(candidates: Candidates, conf: float) -> Boxes:
+    """The leaders that score `conf` or more, best first, with the boxes that their voters give them."""
+    cells = np.argsort(-candidates.scores, kind="stable")
     found = []
-    while len(cells) and cell_scores[cells[0]] >= conf:
+    while len(cells) and candidates.scores[cells[0]] >= conf:
         # Each coordinate stays contiguous, which makes the matrices of overlaps several times faster.
-        xyxy = prediction.boxes.take(cells, 1).T
-        unclaimed = Candidates(xyxy, cell_scores[cells], prediction.scores[:, cells].argmax(0))
+        xyxy = candidates.xyxy.T.take(cells, 1).T
+        unclaimed = Candidates(xyxy, candidates.scores[cells], candidates.classes[cells])
         count = min(int(np.count_nonzero(unclaimed.scores >= conf)), CONTENDERS)
-        leads = np.flatnonzero(leading(Candidates(*(column[:count] for column in unclaimed))))
+        (leads,) = leading(Candidates(*(column[:count] for column in unclaimed))).nonzero()
         leaders = Candidates(*(column[leads] for column in unclaimed))
-        result = vote(leaders, unclaimed)
-        found.append(Boxes(result.xyxy.astype(float), leaders.scores, leaders.classes))
+        # Summed in float64 and rounded, a box does not depend on what other cells there are.
+        result = vote(leaders, unclaimed._replace(scores=unclaimed.scores.astype(float)))
+        found.append(Boxes(result.xyxy.astype(np.float32).astype(float), leaders.scores, leaders.classes))
         cells = cells[count:][~result.claimed[count:]]
-    return concatenate(found or [Boxes(np.empty((0, 4)), cell_scores[:0], cells[:0])])
+    return concatenate(found or [Boxes(np.empty((0, 4)), candidates.scores[:0], cells[:0])])
 
 
 def leading(candidates: Candidates, rounds: int | None = None, xp: ModuleType = np) -> Array:

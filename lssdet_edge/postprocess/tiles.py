@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -12,10 +13,11 @@ from lssdet_edge.backends.base import Network, Prediction, Tile
 from lssdet_edge.backends.cuda import Cuda
 from lssdet_edge.backends.device_arrays import to_host
 from lssdet_edge.backends.refiner import RunRefiner
-from lssdet_edge.imaging.boxes import Boxes, area
-from lssdet_edge.postprocess.refine import refine, within
-from lssdet_edge.postprocess.suppression import suppress
+from lssdet_edge.imaging.boxes import Boxes, area, concatenate
+from lssdet_edge.postprocess.refine import as_image, moved, views_in, within
+from lssdet_edge.postprocess.suppression import Candidates, candidates_of, select
 
+CELLS_AT_ONCE = 192  # from which the tiles so far are finished, as suppression goes with the square of their number
 PROOF_CELLS = 64  # the best of the golden tile, from which the kernels and the host must make the same boxes
 PROOF_PIXELS = 0.5
 
@@ -33,35 +35,70 @@ class TileDetector:
         return isinstance(self.network, Cuda)
 
     def __call__(self, tiles: Sequence[Tile], conf: float) -> Iterator[Boxes]:
-        """For each tile, what scores `conf` or more. Each is finished while the network runs on the next."""
-        network = self.network
-        if not isinstance(network, Cuda):
-            for tile, prediction in zip(tiles, network.predict(tiles), strict=True):
-                yield self.of_prediction(prediction, tile, conf)
-            return
+        """For each tile, what scores `conf` or more."""
+        if isinstance(self.network, Cuda):
+            return self._on_device(self.network, tiles, conf)
+        return self.of_predictions(self.network.predict(tiles), tiles, conf)
+
+    def _on_device(self, network: Cuda, tiles: Sequence[Tile], conf: float) -> Iterator[Boxes]:
         refines_there = self.refiner is not None and network.has_refiner
         for tile, rows in zip(tiles, network.detect(tiles, conf, refines_there), strict=True):
             if rows is None:  # more than the kernel has room for
                 yield self.of_prediction(next(network.predict([tile])), tile, conf)
-                continue
-            boxes = from_rows(rows)
-            yield self.finished(boxes, tile) if self.refiner and not refines_there else boxes
+            elif self.refiner and not refines_there:
+                yield from self.finished([from_rows(rows)], [tile])
+            else:
+                yield from_rows(rows)
 
     def of_prediction(self, prediction: Prediction, tile: Tile, conf: float) -> Boxes:
         """The host's way from a tile's cells to its ships."""
-        return self.finished(suppress(prediction, conf), tile)
+        return next(self.of_predictions([prediction], [tile], conf))
 
-    def finished(self, boxes: Boxes, tile: Tile) -> Boxes:
-        """The boxes, cut to the image and refined. They depend on that tile alone."""
+    def of_predictions(self, predictions: Iterable[Prediction], tiles: Sequence[Tile], conf: float) -> Iterator[Boxes]:
+        """The same for several tiles. They share each step, which then takes little longer than for one."""
+        group: list[Candidates] = []
+        cells = 0
+        for end, prediction in enumerate(predictions, 1):
+            group.append(candidates_of(prediction, conf))
+            cells += len(group[-1].scores)
+            if cells >= CELLS_AT_ONCE or end == len(tiles):
+                yield from self._together(group, len(prediction.scores), tiles[end - len(group) : end], conf)
+                group = []
+                cells = 0
+
+    def _together(self, group: list[Candidates], classes: int, tiles: Sequence[Tile], conf: float) -> list[Boxes]:
+        """Suppression keeps classes apart, so each tile's are given numbers of their own."""
+        homes = np.repeat(np.arange(len(group)), [len(each.scores) for each in group])
+        joined = Candidates(*map(np.concatenate, zip(*group, strict=True)))
+        found = select(joined._replace(classes=homes * classes + joined.classes), conf)
+        homes, labels = np.divmod(found.classes, classes)
+        return self._finished(Boxes(found.xyxy, found.scores, labels), homes, tiles)
+
+    def finished(self, boxes: Sequence[Boxes], tiles: Sequence[Tile]) -> list[Boxes]:
+        """Each tile's boxes, cut to its image and refined. They depend on that tile alone."""
+        homes = np.repeat(np.arange(len(boxes)), [len(each) for each in boxes])
+        return self._finished(concatenate(boxes), homes, tiles) if boxes else []
+
+    def _finished(self, boxes: Boxes, homes: NDArray[np.integer], tiles: Sequence[Tile]) -> list[Boxes]:
+        """`homes` has the number of each box's tile."""
         if not len(boxes):
-            return boxes
-        pixels = unpadded(tile)
-        xyxy = within(boxes.xyxy, np.array(pixels.shape[::-1]))
-        inside = area(xyxy) > 0
-        xyxy = xyxy[inside]
-        if self.refiner and len(xyxy):
-            xyxy = refine(self.refiner, to_host(pixels), xyxy)
-        return Boxes(xyxy, boxes.scores[inside], boxes.classes[inside])
+            return [boxes] * len(tiles)
+        pixels = {home: unpadded(tiles[home]) for home in set(homes.tolist())}
+        sizes = np.array([pixels[home].shape[::-1] for home in homes.tolist()])
+        xyxy = within(boxes.xyxy, sizes)
+        (kept,) = (area(xyxy) > 0).nonzero()  # and not in the padding
+        kept = kept[np.argsort(homes[kept], kind="stable")]
+        xyxy = xyxy[kept]
+        owners = homes[kept].tolist()
+        if self.refiner and owners:
+            images = {home: as_image(to_host(pixels[home])) for home in set(owners)}
+            (shifts,) = self.refiner(*views_in([images[home] for home in owners], xyxy))
+            xyxy = moved(xyxy, shifts, sizes[kept])
+        scores = boxes.scores[kept]
+        classes = boxes.classes[kept]
+        bounds = np.searchsorted(owners, np.arange(len(tiles) + 1)).tolist()
+        parts = itertools.starmap(slice, itertools.pairwise(bounds))
+        return [Boxes(xyxy[part], scores[part], classes[part]) for part in parts]
 
     def fault(self, tile: NDArray[np.uint8]) -> str | None:
         """How the boxes that come from the device differ from the host's, or None."""

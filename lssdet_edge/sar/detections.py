@@ -211,7 +211,7 @@ class Detections(Boxes, Results[Ship]):
         parts = [f"{len(self)} found{self._how_read()}"]
         if self.dark is not None:
             parts.append(account_of_matching(self.dark.tolist(), len(self.unseen or ())))
-        reasons = np.asarray(self.all_dropped().reason).tolist()
+        reasons = [] if self.dropped is None else np.asarray(self.dropped.reason).tolist()
         if reasons:
             counts = [f"{reasons.count(reason)} {told}" for reason, told in REASONS.items() if reason in reasons]
             parts.append(f"dropped {' and '.join(counts)}")

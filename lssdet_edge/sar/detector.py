@@ -4,13 +4,16 @@ from __future__ import annotations
 
 import math
 import os
-from collections.abc import Collection
+from collections import defaultdict
+from collections.abc import Collection, Sequence
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
+from lssdet_edge.backends.base import Network
 from lssdet_edge.bundle import LOST_AT_SEA
-from lssdet_edge.errors import InputError, ModelError
+from lssdet_edge.errors import InputError, LssDetError, ModelError
 from lssdet_edge.finder import LEAST_MB, Finder
 from lssdet_edge.imaging.scene import Origin, Scene, Source, naming
 from lssdet_edge.imaging.tiling import BLOCK_TILES
@@ -24,7 +27,7 @@ from lssdet_edge.sar.extents import Extent
 from lssdet_edge.sar.hulls import Gauge
 from lssdet_edge.sar.placing import place, with_angles
 from lssdet_edge.sar.planner import Planner
-from lssdet_edge.sar.scene import open_scene
+from lssdet_edge.sar.scene import RadarScene, open_scene
 from lssdet_edge.sar.search import Progress, Search
 from lssdet_edge.sar.sifting import Sifter
 
@@ -112,21 +115,60 @@ class Detector(Finder[Detections]):
         Raises:
             InputError: The source cannot be read, or an argument is out of range.
         """
-        model = self.model
         self._check(pixel_size, pictures)
         with open_scene(source, unit, threads=self.threads) as scene:
-            overview = Overview(scene.shape) if "overview" in pictures else None
-            watched = overview.watching(scene) if overview else scene
-            with naming(source):
-                extent = self._extent(scene)
-            confined = extent if self._area else None
-            ships = self._at_each_scale(model, watched, confined, pixel_size, progress)
-            if confined and ships.lonlat is not None:
-                ships = ships.take(confined.holds(ships.lonlat))
-            ships = replace(with_angles(ships, scene.viewing), extent=extent)
-            if scene.locate:
-                ships = self._sifter.sift(ships, scene)
-            return replace(ships, origin=Origin.of(source, unit)).pictured(scene, pictures, overview)
+            return self._in_scene(scene, source, unit, pixel_size, pictures, progress)
+
+    def _in_scene(
+        self,
+        scene: RadarScene,
+        source: Source,
+        unit: str | None,
+        pixel_size: float | None,
+        pictures: Collection[str],
+        progress: Progress | None,
+    ) -> Detections:
+        overview = Overview(scene.shape) if "overview" in pictures else None
+        watched = overview.watching(scene) if overview else scene
+        with naming(source):
+            extent = self._extent(scene)
+        confined = extent if self._area else None
+        ships = self._at_each_scale(self.model, watched, confined, pixel_size, progress)
+        if confined and ships.lonlat is not None:
+            ships = ships.take(confined.holds(ships.lonlat))
+        ships = replace(with_angles(ships, scene.viewing), extent=extent, origin=Origin.of(source, unit))
+        if scene.locate:
+            ships = self._sifter.sift(ships, scene)
+        return ships.pictured(scene, pictures, overview)
+
+    def attempts(self, sources: Sequence[Source], **options: Any) -> list[Detections | LssDetError]:
+        """Plain pictures that fit a tile are searched together, which takes a fraction of the time."""
+        if self._area or len(sources) < 2 or any(options.values()):
+            return super().attempts(sources, **options)
+        results: dict[int, Detections | LssDetError] = {}
+        waiting: dict[Network, dict[int, Scene]] = defaultdict(dict)
+        for number, source in enumerate(sources):
+            try:
+                with open_scene(source, threads=self.threads) as scene:
+                    if (
+                        scene.locate
+                        or scene.amplitudes
+                        or scene.device_array is not None
+                        or max(scene.shape) > self.tile
+                    ):
+                        results[number] = self._in_scene(scene, source, None, None, (), None)
+                    else:
+                        in_memory = Scene(scene.shape, scene[:, :].__getitem__, times=scene.times)
+                        waiting[self.model.network_for(scene.shape)][number] = in_memory
+            except LssDetError as error:
+                results[number] = error
+        for scenes in waiting.values():
+            search = self._search(self.model, next(iter(scenes.values())), None, None)
+            found = search.each_tile([scene[:, :] for scene in scenes.values()])
+            for (number, picture), (sightings, tiles) in zip(scenes.items(), found, strict=True):
+                ships = place(sightings, tiles, picture, picture, self.names, None)
+                results[number] = replace(ships, origin=Origin.of(sources[number], None))
+        return [results[number] for number in range(len(sources))]
 
     def _check(self, pixel_size: float | None, pictures: Collection[str]) -> None:
         if not set(pictures) <= set(PICTURES):

@@ -16,7 +16,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from lssdet_edge.backends.base import Network
+from lssdet_edge.backends.base import Network, Tile
+from lssdet_edge.backends.device_arrays import to_host
+from lssdet_edge.bundle import CHIP
 from lssdet_edge.imaging.boxes import intersection
 from lssdet_edge.imaging.prefetch import prefetched
 from lssdet_edge.imaging.tiling import BLOCK_TILES, Block, Pixels, Windows, blocks, cut, own_parts
@@ -78,6 +80,13 @@ class Planner:
     block_tiles: int = BLOCK_TILES
     read_ahead: bool = False
     shares_calls: bool = True
+
+    def is_plain_sea(self, tile: Tile) -> bool:
+        """Whether an image of one tile is to be skipped. A chip never is, as the network takes hardly longer."""
+        if not self.skip_sea or max(tile.shape) <= CHIP:
+            return False
+        pixels = to_host(tile)
+        return bool(pixels.max() < SATURATED) and not stands_out(contrasts(pixels)).any()
 
     def plan(
         self, image: Pixels, grid: Windows, network: Network, suspicion: float, in_area: NDArray[np.bool_]

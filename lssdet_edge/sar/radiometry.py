@@ -171,7 +171,6 @@ def _levelled(values: NDArray[Any], levels: NDArray[np.float32], unit: str) -> _
     # Each pass fits the processor's cache, so a narrow strip is done in one.
     rows = CELL if height == CELL and values.size <= IN_CACHE else ROWS
     scratch = np.empty((bands, rows // ROWS, ROWS, width), np.float32)
-    white = np.full(width, WHITE, np.float32)
     picture = np.empty((height, width), np.uint8)
     clipped, clipped_values = [], []
     with np.errstate(over="ignore"):
@@ -183,7 +182,8 @@ def _levelled(values: NDArray[Any], levels: NDArray[np.float32], unit: str) -> _
             over = np.flatnonzero(grey > WHITE)
             clipped.append(over + y * width)
             clipped_values.append(grey.take(over))
-            picture[y : y + rows] = np.minimum(grey, white, out=grey).reshape(-1, width)
+            grey.put(over, WHITE)
+            picture[y : y + rows] = grey.reshape(-1, width)
     values_kept = np.minimum(np.concatenate(clipped_values), BRIGHTEST)
     return _Picture(picture, np.concatenate(clipped, dtype=np.int32), values_kept)
 

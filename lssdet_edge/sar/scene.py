@@ -18,6 +18,7 @@ from lssdet_edge.backends.device_arrays import as_cupy, on_device, to_host
 from lssdet_edge.errors import InputError
 from lssdet_edge.imaging import bands, units
 from lssdet_edge.imaging.geolocation import control_points, from_grid, georeference, locator
+from lssdet_edge.imaging.jpegs import plain_jpeg
 from lssdet_edge.imaging.rasters import open_raster
 from lssdet_edge.imaging.scene import Scene, Source, Times, naming
 from lssdet_edge.projections import reproject
@@ -59,6 +60,13 @@ def open_scene(source: Source, unit: str | None = None, threads: int = 1) -> Ite
         yield scene
         return
     path = Path(source)
+    pixels = plain_jpeg(path)
+    if pixels is not None:
+        with naming(path):
+            scene = _levelled(Backscatter(bands.of_array(pixels)), unit, path.stem)
+        times = _time({}, [path.name])
+        yield replace(scene, times=times) if times else scene
+        return
     with naming(path):
         product = open_product(path)
     with ExitStack() as stack:
@@ -119,7 +127,7 @@ def _levelled(backscatter: Backscatter, unit: str | None, file_name: str) -> Rad
     image = backscatter.image
     if image.dtype != "uint8" or unit:
         return _of_reading(stretch.reading_of(image, unit, file_name, backscatter.patches))
-    picture = pictures.with_top_in_memory(image.first())
+    picture = pictures.with_top_in_memory(image if len(image.names) == 1 else image.first())
     reading = pictures.reading_of(picture)
     if reading is None:
         return RadarScene(picture.shape, lambda slices: picture.read(slices)[0])

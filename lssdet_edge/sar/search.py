@@ -78,6 +78,8 @@ class Search:
 
     def __call__(self, image: Pixels) -> tuple[Sightings, TileCounts]:
         """Every ship, best first, and what became of the tiles."""
+        if max(image.shape) <= self.network.tile and self.takes_tiles:
+            return self.each_tile([cut(image, (0, 0, *image.shape[::-1]))])[0]
         windows = grid(image.shape, self.network.tile)
         parts = own_parts(windows).reshape(-1, 4)
         in_area = self.touches_area(parts) if self.touches_area else np.ones(len(parts), bool)
@@ -94,6 +96,20 @@ class Search:
         return self._merge(image, windows, by_tile), counts
 
     @property
+    def takes_tiles(self) -> bool:
+        """Whether nothing in it depends on where an image lies, so that `each_tile` may be used."""
+        return not (self.gauge or self.touches_area or self.planner.inland)
+
+    def each_tile(self, tiles: Sequence[Tile]) -> list[tuple[Sightings, TileCounts]]:
+        """The same as a call, for several images that each fit one tile."""
+        is_plain = [self.planner.is_plain_sea(tile) for tile in tiles]
+        found = self._detector([tile for tile, plain in zip(tiles, is_plain, strict=True) if not plain], self.conf)
+        results = [(NOTHING if plain else _unmeasured(next(found)), TileCounts(1, int(plain))) for plain in is_plain]
+        if self.progress:
+            self.progress(len(tiles), len(tiles))
+        return results
+
+    @property
     def _detector(self) -> TileDetector:
         return TileDetector(self.network, self.refiner)
 
@@ -103,18 +119,19 @@ class Search:
 
     def _infer(self, block: Block, plans: list[TilePlan]) -> dict[int, Sightings]:
         """What each tile that is not skipped holds, by its number."""
-        found = dict(self._in_crops(plans))
         searched = [plan for plan in plans if plan.action in (Action.CROP, Action.WHOLE)]
-        whole = [plan for plan in searched if plan.number not in found]
-        in_whole = self._detector([cut(block.pixels, plan.window) for plan in whole], self.conf)
+        pixels = {plan.number: cut(block.pixels, plan.window) for plan in searched}
+        cropped = dict(self._in_crops(plans))
+        whole = [number for number in pixels if number not in cropped]
+        in_crops = self._detector.finished(list(cropped.values()), [pixels[number] for number in cropped])
+        in_whole = self._detector([pixels[number] for number in whole], self.conf)
+        found = dict(zip([*cropped, *whole], [*in_crops, *in_whole], strict=True))
         sightings = {}
         tiles = []
         for plan in searched:
-            tile = cut(block.pixels, plan.window)
-            boxes = self._detector.finished(found[plan.number], tile) if plan.number in found else next(in_whole)
             corner = np.array([block.left + plan.window[0], block.top + plan.window[1]])
-            sightings[plan.number] = _unmeasured(boxes, corner)
-            tiles.append(_Searched(tile, corner, sightings[plan.number]))
+            sightings[plan.number] = _unmeasured(found[plan.number], corner)
+            tiles.append(_Searched(pixels[plan.number], corner, sightings[plan.number]))
         self._measure(tiles)
         return sightings
 
@@ -200,9 +217,10 @@ class Search:
                 yield from seen
 
 
-def _unmeasured(boxes: Boxes, corner: NDArray[np.integer]) -> Sightings:
+def _unmeasured(boxes: Boxes, corner: NDArray[np.integer] | None = None) -> Sightings:
     """The boxes of a tile that starts at `corner`, in the image's pixels."""
     if not len(boxes):
         return NOTHING
     no_hulls = np.full((len(boxes), len(hulls.COLUMNS)), np.nan)
-    return Sightings(shifted(boxes.xyxy, corner), boxes.scores, boxes.classes, no_hulls)
+    xyxy = boxes.xyxy if corner is None else shifted(boxes.xyxy, corner)
+    return Sightings(xyxy, boxes.scores, boxes.classes, no_hulls)
