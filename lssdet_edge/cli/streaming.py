@@ -65,7 +65,8 @@ def stream(args: Namespace, stop: threading.Event) -> None:
             view = stack.enter_context(closing(View(args.view, log, health)))
             say(f"The live view is at {view.url}")
         outputs = Outputs(log, health, plotter, view)
-        stack.enter_context(_reporting(health, args.health, plotter.refresh if plotter else None))
+        chores = [chore for chore in (plotter and plotter.refresh, view and view.commit) if chore]
+        stack.enter_context(_reporting(health, args.health, chores))
         if live:
             from lssdet_edge.stream.live import Live, Sonar
 
@@ -122,8 +123,8 @@ def _weights(name: str) -> object:
 
 
 @contextmanager
-def _reporting(health: Health, file: Path | None, also: Callable[[], None] | None) -> Iterator[None]:
-    """A thread keeps the status line and the health file fresh, however busy the stream is."""
+def _reporting(health: Health, file: Path | None, chores: list[Callable[[], None]]) -> Iterator[None]:
+    """A thread keeps the status line and the health file fresh, and does the chores, however busy the stream is."""
     done = threading.Event()
     status = StatusLine(LOGGED_STATUS, keep_start=True)
 
@@ -143,8 +144,8 @@ def _reporting(health: Health, file: Path | None, also: Callable[[], None] | Non
         while not done.wait(TICK):
             facts = report()
             status.show(status_line(facts), is_alarm=bool(facts["alarms"]))
-            if also:
-                also()
+            for chore in chores:
+                chore()
 
     thread = threading.Thread(target=tick, daemon=True)
     thread.start()

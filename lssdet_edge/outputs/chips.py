@@ -24,7 +24,7 @@ def chip_boxes(xyxy: Floats) -> NDArray[np.integer]:
     return np.hstack([corners, corners + chip_sides[:, None]])
 
 
-def cut_chips(scene: Scene, xyxy: Floats) -> NDArray[np.object_]:
+def cut_chips(scene: Scene | NDArray[np.uint8], xyxy: Floats) -> NDArray[np.object_]:
     """A square Pillow image around each box, with black beyond the scene."""
     squares = chip_boxes(xyxy)
     height, width = scene.shape

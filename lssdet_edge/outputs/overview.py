@@ -65,5 +65,5 @@ class Overview:
         height, width = (math.ceil(side / self.factor) for side in pixels.shape)
         place = np.s_[row : row + height, column : column + width]
         if not self._seen[place].all():
-            self.pixels[place] = np.asarray(Image.fromarray(pixels).reduce(self.factor))
+            self.pixels[place] = pixels if self.factor == 1 else np.asarray(Image.fromarray(pixels).reduce(self.factor))
             self._seen[place] = True

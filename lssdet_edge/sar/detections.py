@@ -260,7 +260,8 @@ class Detections(Boxes, Results[Ship]):
         if "overview" in pictures:
             ships = replace(ships, overview=(begun or Overview(scene.shape)).completed(scene))
         if "chips" in pictures:
-            ships = replace(ships, chips=cut_chips(scene, self.xyxy))
+            unreduced = ships.overview.pixels if ships.overview and ships.overview.factor == 1 else None
+            ships = replace(ships, chips=cut_chips(scene if unreduced is None else unreduced, self.xyxy))
         return ships
 
 

@@ -20,7 +20,7 @@ from lssdet_edge.stream.line import Line
 from lssdet_edge.stream.log import ContactLog
 from lssdet_edge.stream.outputs import Outputs
 from lssdet_edge.stream.view import history, waterfall
-from lssdet_edge.stream.view.echoes import SEABED_GREY, SIDE, Painter
+from lssdet_edge.stream.view.echoes import SEABED_GREY, SIDE, Painter, reach_of
 from lssdet_edge.stream.view.view import View
 from tests.sonar import lines
 
@@ -57,7 +57,7 @@ def test_an_echo_is_drawn_at_its_range_whatever_its_samples(seed):
         echoes = [Echo(samples, near, far), None]
         pings.append(Ping(number, *echoes[::-side]))
         places.append(SIDE + side * SIDE * (near + (far - near) * (start / count + 0.005)) / far)
-    rows = Painter().rows(pings)
+    rows = Painter().rows(pings, list(map(reach_of, pings)))
     middles = [np.flatnonzero(row == row.max()).mean() for row in rows]
     np.testing.assert_allclose(middles, places, atol=8)
     assert all(not row[:SIDE].any() or not row[SIDE:].any() for row in rows)
@@ -66,7 +66,7 @@ def test_an_echo_is_drawn_at_its_range_whatever_its_samples(seed):
 def test_the_seabed_is_even_and_the_water_stays_dark():
     ranges = np.linspace(0, 30, 1200)
     echo = Echo(np.where(ranges < 5, 10, 1e5 / np.maximum(ranges, 5) ** 2), 0, 30)
-    (row,) = Painter().rows([Ping(0, echo, echo)])
+    (row,) = Painter().rows([Ping(0, echo, echo)], [30])
     assert row[SIDE : SIDE + 150].max() < 15
     np.testing.assert_allclose(row[SIDE + 220 :], SEABED_GREY, atol=6)
 
@@ -79,14 +79,14 @@ def test_the_outline_lies_on_the_target_among_the_pings_as_they_came(across):
     with outputs_with_a_view() as outputs:
         feed(outputs, pings)
         (shown,) = outputs.view._history.contacts_after(0)
-        pixels = outputs.view.waterfall.cut(0, len(pings)).pixels
+        pixels = np.concatenate(outputs.view.waterfall.cut(0, len(pings)).parts)
         picture = Image.open(io.BytesIO(outputs.view._history.contact_picture(1)))
     rows, columns = np.nonzero(pixels > 1.7 * SEABED_GREY)
     ring = np.array(shown["mark"]["ring"])
     middle = (ring.min(0) + ring.max(0)) / 2
     assert middle == pytest.approx([np.median(columns) - SIDE, np.median(rows)], abs=3)
     assert middle == pytest.approx([math.copysign(math.hypot(across, 10), across) / 40 * SIDE, 230], abs=3)
-    assert (np.asarray(picture)[..., 2] > 1.5 * SEABED_GREY).sum() > 1000
+    assert (np.asarray(picture) > 1.5 * SEABED_GREY).sum() > 0.8 * len(rows)
 
 
 def test_the_delay_runs_from_the_end_of_the_target():
@@ -138,13 +138,25 @@ def test_memory_stays_flat_and_the_oldest_pings_make_room(monkeypatch):
     assert Path("log.view").stat().st_size < 1.5 * 2**19
 
 
+def test_scenes_never_push_out_the_last_pings(monkeypatch):
+    """The rows of later pings would then have the numbers that the old contacts' outlines are at."""
+    monkeypatch.setattr(history, "PICTURE_BYTES", 1000)
+    with outputs_with_a_view() as outputs:
+        feed(outputs, generated(count=100))
+        for _ in range(2):
+            outputs.view._history.add_file({}, bytes(5000))
+        assert outputs.view._history.picture(history.SCENE, 1) is None
+    with outputs_with_a_view() as outputs:
+        assert outputs.view.waterfall.end == 100
+
+
 def test_a_restart_keeps_the_pictures_and_takes_in_what_was_logged_with_no_view():
     with outputs_with_a_view() as outputs:
         feed(outputs, generated())
     with closing(ContactLog(Path("log"))) as log:
         feed(Outputs(log, Health(), None, None), generated(across=-20))
     with outputs_with_a_view() as outputs:
-        assert [each["hasPicture"] for each in outputs.view._history.contacts_after(0)] == [True, False]
+        assert [bool(each["mark"]) for each in outputs.view._history.contacts_after(0)] == [True, False]
         assert outputs.view.waterfall.end == lines.PINGS
 
 
@@ -153,13 +165,17 @@ def test_a_damaged_history_starts_afresh_with_the_logs_contacts(caplog):
         feed(outputs, generated())
     Path("log.view").write_bytes(b"not a database" * 999)
     with outputs_with_a_view() as outputs:
-        assert [each["hasPicture"] for each in outputs.view._history.contacts_after(0)] == [False]
+        assert [bool(each["mark"]) for each in outputs.view._history.contacts_after(0)] == [False]
     assert "start afresh" in caplog.text
 
 
-def test_a_full_history_is_an_alarm_and_the_log_goes_on():
+def test_a_full_history_is_an_alarm_and_the_next_run_lists_what_it_missed():
     with outputs_with_a_view() as outputs:
         database: sqlite3.Connection = outputs.view._history._database
         database.execute("PRAGMA max_page_count = 1")
         feed(outputs, generated())
         assert (outputs.log.count, list(outputs.health.alarms.active())) == (1, ["view not saved"])
+        database.execute("PRAGMA max_page_count = 99999")
+        feed(outputs, generated(across=-20))
+    with outputs_with_a_view() as outputs:
+        assert {each["line"] for each in outputs.view._history.contacts_after(0)} == {1, 2}

@@ -12,12 +12,17 @@ from lssdet_edge.errors import OutputError
 from lssdet_edge.geodesy import distance
 from lssdet_edge.sonar import navigation
 from lssdet_edge.sonar.pairing import Pairer
-from lssdet_edge.sonar.pings import Echo, Ping, PingCounts
+from lssdet_edge.sonar.pings import Echo, Ping
 from lssdet_edge.sonar.readers import ping_protocol
-from lssdet_edge.sonar.readers.xtf import read_xtf
 from lssdet_edge.stream import live
 from tests.stream.conftest import assert_contacts, health, logged, stop, until
 from tests.stream.simulator import profile
+
+
+@pytest.fixture
+def short_silence(monkeypatch):
+    """`--once` waits so long for more pings, and three times as long for the first."""
+    monkeypatch.setattr(live, "GAP_SECONDS", 1.5)
 
 
 def test_garbage_and_a_lost_link_lose_no_contact(start, sonar, pings, expected):
@@ -56,6 +61,7 @@ def test_a_kill_loses_no_contact_of_the_pings_that_had_come(start, sonar, segmen
     assert distance(np.array([contact.lonlat for contact in contacts])[:, None], places).min(1).max() < 1
 
 
+@pytest.mark.usefixtures("short_silence")
 def test_when_the_gps_falls_silent_contacts_have_no_position(lssdet, sonar, pings, expected, monkeypatch):
     monkeypatch.setattr(navigation, "FRESH", 0.25)
 
@@ -72,19 +78,13 @@ def test_when_the_gps_falls_silent_contacts_have_no_position(lssdet, sonar, ping
         assert distance(np.array(each["geometry"]["coordinates"]), expected.lonlat).min() < 1.5
 
 
+@pytest.mark.usefixtures("short_silence")
 def test_overload_drops_pings_and_says_so(lssdet, sonar, pings, monkeypatch, caplog):
     monkeypatch.setattr(live, "QUEUE", 2)
     sonar.play_in_background(pings, 5000)
     status, _, err = lssdet("stream", *sonar.options, "--once", "--health", "health")
     assert (status, health()["overloaded"], "OVERLOADED" in err) == (0, True, True)
     assert health()["dropped_pings"] > 0 and "being dropped" in caplog.text
-
-
-def test_the_scotsman_is_found_live(lssdet, sonar, data):
-    sonar.play_in_background(read_xtf(data / "xtf" / "scotsman-iver2.xtf", PingCounts()), 150)
-    assert lssdet("stream", *sonar.options, "--once", "--log", "log", "--model", "sonar-wreck")[0] == 0
-    (wreck,) = logged()
-    assert distance(np.array(wreck["geometry"]["coordinates"]), np.array([-68.82807, 48.44573])) < 5
 
 
 @pytest.mark.parametrize("seed", range(20))

@@ -80,7 +80,8 @@ def fact(page, name):
 
 
 def picture_loads(page):
-    page.wait_for_function("() => document.querySelector('#detail figure:not([hidden]) img')?.naturalWidth >= 64")
+    page.locator("#close-up").wait_for()
+    until(lambda: min(lit_rows(page, "#close-up")) > 50)
 
 
 def test_pings_scroll_from_the_first_with_sides_a_scale_and_times(viewed, sonar, pings, page):
@@ -106,8 +107,9 @@ def test_a_replay_shows_its_pings_as_they_are_played(viewed, line, page):
     expect(page.locator("#showing")).to_have_text("line.xtf")
 
 
-def test_the_wreck_is_marked_and_its_true_delay_is_told(viewed, sonar, data, page):
-    """The delay runs on the sonar's clock, so it is the same however fast the pings are sent."""
+def test_the_wreck_is_marked_and_its_true_delay_is_told(viewed, sonar, data, page, monkeypatch):
+    """The line ends some 6 s after the wreck, which must be out by then. The pings are sent faster than they came."""
+    monkeypatch.setattr(live, "GAP_SECONDS", 600)  # or the silence at the end would force it out
     pings = list(read_xtf(data / "xtf" / "scotsman-iver2.xtf", PingCounts()))
     stream = viewed(*sonar.options, "--model", "sonar-wreck")
     page.goto(stream.url)

@@ -1,8 +1,9 @@
 /* How a contact is listed, marked and described. A contact is a line of the log, whose number is its `id`. */
 
 const KINDS = {
-  target: { label: "Contact", colour: "#ffc800" },
-  structure: { label: "In the water column", colour: "#ff7de9", dashed: true },
+  "other": { label: "Contact", colour: "#ffc800" },
+  "wreck": { label: "Wreck", colour: "#ff7a3d", width: 2 },
+  "water column": { label: "In the water column", colour: "#ff7de9", dashed: true },
 };
 
 const CONTACT_COLUMNS = [
@@ -39,18 +40,44 @@ function shortTime(contact) {
 
 /** A Viewer's mark for a contact, from its outline in that frame. */
 function markOf(contact, frame, outline) {
-  const kind = contact.properties.class === "water column" ? "structure" : "target";
+  const kind = Object.hasOwn(KINDS, contact.properties.class) ? contact.properties.class : "other";
   return { ...markAround(frame, outline), id: contact.id, label: contact.line, kind };
 }
 
+/** A contact's own picture, with its outline and a scale. */
+class CloseUp extends Viewer {
+  #serial = null;
+
+  constructor() {
+    super(element("div", { id: "close-up" }), { label: "The contact's picture", kinds: KINDS });
+  }
+
+  /** Gives the element that shows it, or null if it has none. `file` is that of a ship's scene. */
+  of(contact, file, rowHeight) {
+    const { mark } = contact;
+    if (!mark) return null;
+    if (contact.serial === this.#serial) return this.container;
+    this.#serial = contact.serial;
+    const frame = file?.frame ?? { matrix: [mark.pixel, 0, 0, -rowHeight * mark.pixel], is_in_metres: true };
+    const image = `contact-picture/${contact.line}?${contact.serial}`;
+    this.update({
+      ...layoutOf(frame, mark.box),
+      pictures: [{ image, box: mark.box, matrix: [...frame.matrix, 0, 0] }],
+      marks: [{ ...markOf(contact, frame, mark.ring ?? cornersOf(contact.properties.box)), id: null, label: null }],
+    });
+    this.fit();
+    return this.container;
+  }
+}
+
 /** What a DetailPanel shows of it. `vessel` is the stream's, and may be null. */
-function describeContact(contact, vessel) {
+function describeContact(contact, picture, vessel) {
   const facts = contact.properties;
   const position = positionOf(contact);
   const withUnit = (value, unit) => (value || value === 0 ? `${value} ${unit}` : null);
   return {
     title: `No. ${contact.line}: ${facts.class}`,
-    picture: contact.hasPicture ? `contact-picture/${contact.line}?${contact.serial}` : null,
+    picture,
     facts: [
       [vessel?.isFresh ? "From here" : "From last fix", isSonar(contact) && position && vessel ? wayTo(position, vessel) : null],
       ["Position", formatPosition(position, 6) || "none"],

@@ -16,82 +16,70 @@ SIDE = 1024  # px from the track to the end of a ping's range
 BANDS = 64  # of range on a side, each with its own gain
 MEMORY = 400  # pings, over which the gain follows the seabed
 SEABED_GREY = 114  # of 255. Grey goes with the root of the amplitude, so an echo of five times the seabed's is white.
+COLUMNS = np.arange(SIDE) + 0.5
 BAND_CENTRES = (np.arange(BANDS) + 0.5) * SIDE / BANDS
 
 
 class _Layout(NamedTuple):
-    """The columns of a side that an echo fills, and its number of samples."""
+    """The ranges of an echo, its number of samples, and the range of its ping."""
 
-    first: int
-    end: int
+    near: float
+    far: float
     samples: int
+    reach: float
 
 
 class Painter:
     """Draws the pings of one line. It learns their gain as they come, so the first can be shown at once."""
 
     def __init__(self) -> None:
-        self._port = _Gain()
-        self._starboard = _Gain()
+        self._means = np.zeros((2, BANDS), np.float32)  # each side's usual amplitude at each range
+        self._pings = np.zeros((2, 1), np.float32)  # that those stand for
 
-    def rows(self, pings: Sequence[Ping]) -> NDArray[np.uint8]:
-        """(N, 2 * SIDE), each to the scale of its own ping's range. A side with no echo is black."""
-        rows = np.empty((len(pings), 2 * SIDE), np.uint8)
-        reaches = [reach_of(ping) for ping in pings]
-        rows[:, SIDE - 1 :: -1] = self._port.greys(_amplitudes([ping.port for ping in pings], reaches))
-        rows[:, SIDE:] = self._starboard.greys(_amplitudes([ping.starboard for ping in pings], reaches))
-        return rows
+    def rows(self, pings: Sequence[Ping], reaches: Sequence[float]) -> NDArray[np.uint8]:
+        """(N, 2 * SIDE), each to the scale of its own ping's `reach_of`. A side with no echo is black."""
+        levels = np.zeros((2, len(pings), SIDE), np.float32)  # outward from the track
+        _resample([ping.port for ping in pings], reaches, levels[0])
+        _resample([ping.starboard for ping in pings], reaches, levels[1])
+        if not (levels.min() >= 0 and levels.max() < STRONGEST):  # these pings have not been checked yet
+            levels[~((levels >= 0) & (levels < STRONGEST))] = 0
+        levels *= self._gains(levels)[:, None]
+        np.sqrt(levels, out=levels)
+        port, starboard = np.minimum(levels, 255, out=levels).astype(np.uint8)
+        return np.hstack([port[:, ::-1], starboard])
+
+    def _gains(self, amplitudes: NDArray[np.float32]) -> NDArray[np.float32]:
+        """(2, SIDE), after learning from these rows."""
+        heard = np.count_nonzero(amplitudes.max(2), 1, keepdims=True)
+        sums = amplitudes.sum(1).reshape(2, BANDS, -1).sum(2) * (BANDS / SIDE)
+        self._pings = np.minimum(self._pings, MEMORY) + heard
+        self._means += (sums - heard * self._means) / np.maximum(self._pings, 1)
+        # No range gets more gain than one beyond it, or the water column would be as bright as the seabed.
+        usual = np.maximum.accumulate(self._means[:, ::-1], 1)[:, ::-1]
+        gains = SEABED_GREY**2 / np.maximum(usual, 1e-3 * usual[:, :1] + 1e-30)
+        return np.array([np.interp(COLUMNS, BAND_CENTRES, side) for side in gains], np.float32)
 
 
 def reach_of(ping: Ping) -> float:
     """The metres at the edges of its row."""
-    return max((echo.far for echo in ping.echoes if is_range(echo.near, echo.far)), default=0.0)
+    reach = max(ping.port.far if ping.port else 0.0, ping.starboard.far if ping.starboard else 0.0)
+    return reach if is_range(0, reach) else 0.0
 
 
-def _amplitudes(echoes: Sequence[Echo | None], reaches: Sequence[float]) -> NDArray[np.float32]:
-    """(N, SIDE), outward from the track. Runs of alike echoes are resampled in one go."""
-    amplitudes = np.zeros((len(echoes), SIDE), np.float32)
-    layouts = [_layout(echo, reach) for echo, reach in zip(echoes, reaches, strict=True)]
-    top = 0
+def _resample(echoes: Sequence[Echo | None], reaches: Sequence[float], rows: NDArray[np.float32]) -> None:
+    """Puts each echo into its row, at its ranges. Runs of alike echoes are done in one go."""
+    layouts = [
+        echo and _Layout(echo.near, echo.far, len(echo.samples), reach)
+        for echo, reach in zip(echoes, reaches, strict=True)
+    ]
+    bottom = 0
     for layout, run in itertools.groupby(layouts):
-        bottom = top + len(list(run))
-        if layout:
-            samples = np.array([echo.samples for echo in echoes[top:bottom] if echo], np.float32)
-            size = (layout.end - layout.first, bottom - top)
-            if samples.shape[1] != size[0]:
-                samples = np.asarray(Image.fromarray(samples).resize(size, Image.Resampling.BOX))
-            amplitudes[top:bottom, layout.first : layout.end] = samples
-        top = bottom
-    if not (amplitudes.min() >= 0 and amplitudes.max() < STRONGEST):  # these pings have not been checked yet
-        amplitudes[~((amplitudes >= 0) & (amplitudes < STRONGEST))] = 0
-    return amplitudes
-
-
-def _layout(echo: Echo | None, reach: float) -> _Layout | None:
-    if not echo or not len(echo.samples) or not is_range(echo.near, echo.far):
-        return None
-    first, end = round(SIDE * echo.near / reach), round(SIDE * echo.far / reach)
-    return _Layout(first, end, len(echo.samples)) if first < end else None
-
-
-class _Gain:
-    """One side's usual amplitude at each range."""
-
-    def __init__(self) -> None:
-        self._means = np.zeros(BANDS)
-        self._pings = 0  # that the means stand for
-
-    def greys(self, amplitudes: NDArray[np.float32]) -> NDArray[np.float32]:
-        """Learns from the rows, and turns them into greys in place."""
-        heard = int(np.count_nonzero(amplitudes.any(1)))
-        if not heard:
-            return amplitudes
-        means = amplitudes.sum(0).reshape(BANDS, -1).mean(1) / heard
-        self._pings = min(self._pings, MEMORY) + heard
-        self._means += (means - self._means) * heard / self._pings
-        # No range gets more gain than one beyond it, or the water column would be as bright as the seabed.
-        usual = np.maximum.accumulate(self._means[::-1])[::-1]
-        usual = np.interp(np.arange(SIDE), BAND_CENTRES, np.maximum(usual, 1e-3 * usual[0]))
-        amplitudes *= (SEABED_GREY**2 / np.maximum(usual, 1e-30)).astype(np.float32)
-        np.sqrt(amplitudes, out=amplitudes)
-        return np.minimum(amplitudes, 255, out=amplitudes)
+        top, bottom = bottom, bottom + len(list(run))
+        if not (layout and layout.samples and 0 <= layout.near < layout.far <= layout.reach):
+            continue
+        first = min(round(SIDE * layout.near / layout.reach), SIDE - 1)
+        width = max(round(SIDE * layout.far / layout.reach) - first, 1)
+        samples = np.array([echo.samples for echo in echoes[top:bottom] if echo], np.float32)
+        if layout.samples != width:
+            samples = np.asarray(Image.fromarray(samples).resize((width, bottom - top), Image.Resampling.BOX))
+        rows[top:bottom, first : first + width] = samples

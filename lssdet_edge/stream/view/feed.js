@@ -15,8 +15,8 @@ async function ask(path) {
 }
 
 async function watchStream({ nextRow, onFiles, onContacts, onState, onSilence }) {
-  const WHILE_PINGING = 250; // ms between questions
-  const OTHERWISE = 750;
+  const PAUSE = 500; // ms between questions, each of which costs the stream a millisecond or two
+  const LONG_PAUSE = 1500; // while it works through files faster than anyone can look
   const serials = { files: 0, contacts: 0 };
   let last = null;
 
@@ -30,12 +30,13 @@ async function watchStream({ nextRow, onFiles, onContacts, onState, onSilence })
   }
 
   for (;;) {
-    let pause = OTHERWISE;
+    let pause = PAUSE;
     try {
       const state = await ask(`state/${nextRow()}`);
       // Another run may have another log, so nothing of this one's is kept.
       if (last && state.run !== last.run) return location.reload();
-      if (state.waterfall.end !== last?.waterfall.end) pause = WHILE_PINGING;
+      const isRushing = last && (state.waterfall.end > last.waterfall.end + 200 || state.serials.files > serials.files + 2);
+      if (isRushing) pause = LONG_PAUSE;
       last = state;
       await catchUp("files", state.serials.files, onFiles);
       await catchUp("contacts", state.serials.contacts, onContacts);

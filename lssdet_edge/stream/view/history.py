@@ -11,7 +11,7 @@ import logging
 import sqlite3
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -37,11 +37,14 @@ SCHEMA = f"""
     PRAGMA user_version = {FORMAT};
     COMMIT;
 """
-ADD_CONTACT = "INSERT OR REPLACE INTO contacts (line, contact, mark, jpeg) VALUES (?, ?, ?, ?)"
+ADD_CONTACT = """
+    INSERT OR REPLACE INTO contacts (line, contact, mark, jpeg)
+    VALUES (?, coalesce((SELECT contact FROM contacts WHERE line = ?), ?), ?, ?)
+"""
 
 
 class Shown(NamedTuple):
-    """A line of the log, with where it is marked in the waterfall or its scene, and its picture."""
+    """A line of the log, with its mark in the waterfall or its scene and its picture, or with neither."""
 
     line: int
     contact: Feature
@@ -60,6 +63,10 @@ class History:
     """Any thread may use it. A write that fails raises an alarm, and the stream goes on.
 
     With no log file, it is a temporary file that the system removes.
+
+    Attributes:
+        blocks: The numbers of the blocks of pings that it has.
+        serials: The highest of the "contacts" and of the "files".
     """
 
     def __init__(self, contacts: ContactLog, alarms: Alarms):
@@ -69,6 +76,7 @@ class History:
         try:
             if contacts.is_new or not self._reopen(contacts):
                 self._start_afresh(contacts)
+            self._take_stock()
         except (sqlite3.Error, OSError) as error:
             raise OutputError(f"{self._path}: cannot be written: {error}") from error
 
@@ -85,11 +93,13 @@ class History:
             if jpeg:
                 self._keep(SCENE, serial, Picture({}, jpeg))
             self._insert([each._replace(mark=(each.mark or {}) | {"file": serial}) for each in contacts])
+            self.serials["files"] = serial
 
     def keep_pings(self, block: int, picture: Picture) -> None:
         """Adds a block of the waterfall, or replaces it."""
         with self._writing():
             self._keep(PINGS, block, picture)
+            self.blocks = self._kept_blocks()
 
     def picture(self, kind: str, number: int) -> Picture | None:
         """A block of pings or a file's scene, if it is still kept."""
@@ -101,24 +111,17 @@ class History:
         rows = self._query("SELECT jpeg FROM contacts WHERE line = ?", line)
         return rows[0][0] if rows else None
 
-    def blocks(self) -> range:
-        """The numbers of the blocks of pings that it has."""
-        ends = "SELECT (SELECT min(number) FROM pictures WHERE kind = ?1), max(number) FROM pictures WHERE kind = ?1"
-        ((first, last),) = self._query(ends, PINGS)
-        return range(0) if first is None else range(first, last + 1)
-
-    def serials(self) -> dict[str, int]:
-        """The highest of the contacts and of the files."""
-        ((contacts, files),) = self._query("SELECT (SELECT max(serial) FROM contacts), (SELECT max(serial) FROM files)")
-        return {"contacts": contacts or 0, "files": files or 0}
+    def commit(self) -> None:
+        """Puts what was added on the disk. Pages see it before that."""
+        with self._writing():
+            self._database.commit()
 
     def contacts_after(self, serial: int) -> list[Facts]:
         """The next `PAGE` of them."""
-        columns = "serial, line, contact, mark, length(jpeg)"
-        rows = self._query(f"SELECT {columns} FROM contacts WHERE serial > ? ORDER BY serial LIMIT {PAGE}", serial)
+        query = f"SELECT serial, line, contact, mark FROM contacts WHERE serial > ? ORDER BY serial LIMIT {PAGE}"
         return [
-            json.loads(contact) | {"serial": serial, "line": line, "mark": json.loads(mark), "hasPicture": bool(size)}
-            for serial, line, contact, mark, size in rows
+            json.loads(contact) | {"serial": serial, "line": line, "mark": json.loads(mark)}
+            for serial, line, contact, mark in self._query(query, serial)
         ]
 
     def files_after(self, serial: int) -> list[Facts]:
@@ -127,6 +130,7 @@ class History:
         return [json.loads(facts) | {"serial": serial} for serial, facts in rows]
 
     def close(self) -> None:
+        self.commit()
         with self._lock:
             self._database.close()
 
@@ -136,12 +140,15 @@ class History:
             return False
         try:
             self._connect()
-            if self._query("PRAGMA user_version")[0][0] > FORMAT:
+            ((version,),) = self._query("PRAGMA user_version")
+            if version > FORMAT:
                 self._database.close()
                 raise InputError(f"{self._path}: has a format that needs a newer lssdet-edge")
-            if self._catch_up(contacts):
+            if version and self._catch_up(contacts):
                 return True
-            reason = "it belongs to another log"
+            reason = "it is not this log's"
+        except sqlite3.OperationalError:  # as when it is locked or the disk is full, which is no reason to lose it
+            raise
         except sqlite3.DatabaseError as error:
             reason = str(error)
         log.warning("%s: the view's pictures start afresh, as the file cannot be used: %s", self._path, reason)
@@ -164,35 +171,58 @@ class History:
         )
 
     def _catch_up(self, contacts: ContactLog) -> bool:
-        """Takes the lines that were logged with no view, or just before a kill. False if its last is not the log's."""
-        ((self._picture_bytes,),) = self._query("SELECT total(length(jpeg)) FROM pictures")
-        lines = enumerate(contacts.contacts(), 1)
+        """Takes the lines that it lacks, as from a run with no view. False if its last is not the log's."""
+        (count,) = self._database.execute("SELECT count(*) FROM contacts").fetchone()
         for last, stored in self._query("SELECT line, contact FROM contacts ORDER BY line DESC LIMIT 1"):
-            _, logged = next(itertools.islice(lines, last - 1, None), (last, {}))
+            logged = next(itertools.islice(contacts.contacts(), last - 1, None), {})
             if not json.loads(stored).items() <= logged.items():  # the log's line also has its format
                 return False
-        with self._database:
-            self._database.executemany(ADD_CONTACT, ((line, json.dumps(each), "null", None) for line, each in lines))
+        if count < contacts.count:
+            rows = ((line, json.dumps(each)) for line, each in enumerate(contacts.contacts(), 1))
+            self._database.executemany(
+                "INSERT OR IGNORE INTO contacts (line, contact, mark) VALUES (?, ?, 'null')", rows
+            )
+            self._database.commit()
         return True
+
+    def _take_stock(self) -> None:
+        def highest_serial(table: str) -> int:
+            return int(self._database.execute(f"SELECT max(serial) FROM {table}").fetchone()[0] or 0)
+
+        self.serials = {table: highest_serial(table) for table in ("contacts", "files")}
+        self.blocks = self._kept_blocks()
+        (self._picture_bytes,) = self._database.execute("SELECT total(length(jpeg)) FROM pictures").fetchone()
+
+    def _kept_blocks(self) -> range:
+        ends = "SELECT (SELECT min(number) FROM pictures WHERE kind = ?), max(number) FROM pictures WHERE kind = ?"
+        first, last = self._database.execute(ends, [PINGS, PINGS]).fetchone()
+        return range(0) if first is None else range(first, last + 1)
 
     def _insert(self, contacts: Sequence[Shown]) -> None:
         for line, contact, mark, jpeg in contacts:
-            logged = self._database.execute("SELECT contact FROM contacts WHERE line = ?", [line]).fetchone()
-            text = logged[0] if logged else json.dumps(contact)
-            self._database.execute(ADD_CONTACT, (line, text, json.dumps(mark), jpeg))
+            added = self._database.execute(ADD_CONTACT, (line, line, json.dumps(contact), json.dumps(mark), jpeg))
+            self.serials["contacts"] = added.lastrowid or 0
 
     def _keep(self, kind: str, number: int, picture: Picture) -> None:
         self._forget("kind = ? AND number = ?", kind, number)
-        while self._picture_bytes and self._picture_bytes + len(picture.jpeg) > PICTURE_BYTES:
-            self._forget("serial = (SELECT min(serial) FROM pictures)")
+        # The newest block of pings always stays, as the next run numbers its rows on from it.
+        oldest = "serial = (SELECT serial FROM pictures WHERE kind != ? OR number != ? ORDER BY serial LIMIT 1)"
+        while self._picture_bytes + len(picture.jpeg) > PICTURE_BYTES:
+            if not self._forget(oldest, PINGS, self.blocks.stop - 1):
+                break
         values = (kind, number, json.dumps(picture.facts), picture.jpeg)
         self._database.execute("INSERT INTO pictures (kind, number, facts, jpeg) VALUES (?, ?, ?, ?)", values)
         self._picture_bytes += len(picture.jpeg)
 
-    def _forget(self, condition: str, *values: object) -> None:
-        query = f"SELECT total(length(jpeg)) FROM pictures WHERE {condition}"
-        self._picture_bytes -= self._database.execute(query, values).fetchone()[0]
-        self._database.execute(f"DELETE FROM pictures WHERE {condition}", values)
+    def _forget(self, condition: str, *values: object) -> bool:
+        """Removes the picture that meets it, and says whether there was one."""
+        query = f"SELECT serial, length(jpeg) FROM pictures WHERE {condition}"
+        found = self._database.execute(query, values).fetchone()
+        if found:
+            serial, size = found
+            self._database.execute("DELETE FROM pictures WHERE serial = ?", [serial])
+            self._picture_bytes -= size
+        return bool(found)
 
     def _query(self, query: str, *values: object) -> list[Any]:
         with self._lock:
@@ -201,11 +231,11 @@ class History:
     @contextmanager
     def _writing(self) -> Iterator[None]:
         with self._lock:
-            picture_bytes = self._picture_bytes
             try:
-                with self._database:
-                    yield
+                yield
             except sqlite3.Error as error:
-                self._picture_bytes = picture_bytes
+                with suppress(sqlite3.Error):  # a damaged file cannot be read either
+                    self._database.rollback()
+                    self._take_stock()
                 detail = f"{self._path or 'its temporary file'}: {error}; the view lacks some of what the log has"
                 self._alarms.sound(NO_HISTORY, detail)

@@ -12,6 +12,7 @@ let alarmNames = [];
 
 const waterfall = new Waterfall(byId("waterfall"), { kinds: KINDS, onPick: pickContact });
 const scene = new SceneViewer(byId("scene"), { kinds: KINDS, onPick: pickContact });
+const closeUp = new CloseUp();
 const detail = new DetailPanel(byId("detail"), { hint: "The newest contact will show here, or any that you pick." });
 const contactList = new ContactList(byId("contacts"), {
   label: "Contacts",
@@ -49,9 +50,16 @@ function caption() {
 
 function showContact(id) {
   shownContact = id;
-  if (id) detail.show(describeContact(contacts[id - 1], vessel));
+  describeShownContact();
   waterfall.select(id);
   scene.select(id);
+}
+
+function describeShownContact() {
+  if (!shownContact || !waterfall.layout) return;
+  const contact = contacts[shownContact - 1];
+  const picture = closeUp.of(contact, files.get(contact.mark?.file), waterfall.layout.rowHeight);
+  detail.show(describeContact(contact, picture, vessel));
 }
 
 function pickContact(id) {
@@ -78,10 +86,9 @@ function pickFile(file) {
 
 function showLatest() {
   stage(isSceneNewest ? [...files.values()].findLast(file => file.shape) : null);
-  const newest = contacts.at(-1);
-  const isOfOtherScene = isSceneNewest && newest?.mark?.file !== scene.file.serial;
-  showContact(isOfOtherScene ? null : newest?.id);
-  if (isOfOtherScene) detail.show(describeFile(scene.file));
+  const newest = isSceneNewest ? null : contacts.at(-1);
+  showContact(newest?.id);
+  if (isSceneNewest) detail.show(describeFile(scene.file));
   else if (!newest) detail.clear();
 }
 
@@ -135,7 +142,7 @@ async function onState(state) {
     if (isFollowing()) showLatest();
   }
   vessel = state.vessel;
-  if (shownContact) detail.show(describeContact(contacts[shownContact - 1], vessel));
+  describeShownContact();
   showStatus(state.state, state.alarms);
   setText(byId("figures"), state.figures.join(" · "));
   setText(byId("vessel"), describeVessel());
@@ -144,7 +151,7 @@ async function onState(state) {
 
 function onSilence() {
   vessel = vessel && { ...vessel, isFresh: false };
-  if (shownContact) showContact(shownContact);
+  describeShownContact();
   showStatus("no answer", [{ name: "no answer", detail: "The stream does not answer. What is shown is old." }]);
   setText(byId("vessel"), describeVessel());
 }

@@ -26,9 +26,9 @@ class SceneViewer extends Viewer {
 }
 
 const FILE_COLUMNS = [
-  { key: "name", title: "File", width: 30, text: file => file.name },
-  { key: "outcome", title: "Outcome", width: 30, text: file => (file.failed ? `Failed: ${file.account}` : `${file.contacts} found`) },
-  { key: "read", title: "Read, UTC", width: 8, text: file => file.time.slice(11, 19), value: file => file.serial, descending: true },
+  { key: "name", title: "File", width: 31, text: file => file.name },
+  { key: "outcome", title: "Outcome", width: 26, text: file => (file.failed ? `Failed: ${file.account}` : `${file.contacts} found`) },
+  { key: "read", title: "Read, UTC", width: 10, text: file => file.time.slice(11, 19), value: file => file.serial, descending: true },
 ];
 
 function describeFile(file) {

@@ -62,7 +62,7 @@ class Server(socketserver.ThreadingTCPServer):
     def start(self) -> None:
         """Serves in a thread of its own, until `close`."""
         self.is_serving = True
-        threading.Thread(target=self.serve_forever, args=(0.2,), daemon=True).start()
+        threading.Thread(target=self.serve_forever, args=(0.5,), daemon=True).start()
 
     def close(self) -> None:
         if self.is_serving:

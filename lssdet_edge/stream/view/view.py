@@ -7,12 +7,15 @@ import json
 import math
 import re
 import secrets
+import threading
 import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
-from dataclasses import asdict
 from datetime import datetime, timezone
 
+from PIL import Image
+
+from lssdet_edge.outputs.chips import chip_boxes
 from lssdet_edge.outputs.drawing import BRIGHTEN
 from lssdet_edge.outputs.overview import LONGEST
 from lssdet_edge.outputs.page import assemble
@@ -24,11 +27,12 @@ from lssdet_edge.stream.health import Health, main_figures
 from lssdet_edge.stream.log import ContactLog, Entry
 from lssdet_edge.stream.view.echoes import SIDE
 from lssdet_edge.stream.view.history import SCENE, Facts, History, Shown
-from lssdet_edge.stream.view.marks import mark_and_picture
+from lssdet_edge.stream.view.marks import shown
 from lssdet_edge.stream.view.server import Answer, Server
-from lssdet_edge.stream.view.waterfall import BLOCK, ROW_HEIGHT, Fix, Waterfall, as_jpeg, known
+from lssdet_edge.stream.view.waterfall import BLOCK, QUALITY, ROW_HEIGHT, Fix, Waterfall, as_jpeg, known
 
 CHIP_QUALITY = 90
+BRIGHTER = bytes(BRIGHTEN)
 PATH = re.compile(r"/([a-z-]*)(?:/(\d{1,15}))?")
 SCRIPTS = ("feed.js", "waterfall.js", "scenes.js", "contacts.js", "live.js")
 
@@ -45,6 +49,8 @@ class View:
     def __init__(self, where: str, contacts: ContactLog, health: Health):
         self.navigation: Navigation | None = None
         self._health = health
+        self._committing = threading.Lock()
+        self._has_new_marks = False
         self._run = secrets.token_hex(8)
         with ExitStack() as stack:
             self._server = stack.enter_context(closing(Server(where, self._answer)))
@@ -56,26 +62,25 @@ class View:
 
     def add_contacts(self, entries: Sequence[Entry], contacts: Sequence[Contact], row_of: Callable[[int], int]) -> None:
         """Marks sonar contacts in the waterfall. `row_of` gives a ping's row from its place in their line."""
-        shown = []
-        for entry, contact in zip(entries, contacts, strict=True):
-            ring, jpeg = mark_and_picture(contact, row_of, self.waterfall) or (None, None)
-            mark = None if ring is None else {"ring": ring.round(1).tolist()}
-            shown.append(Shown(entry.line, entry.contact, mark, jpeg))
-        self.waterfall.save()  # first, or after a kill these rows would be those of other pings
-        self._history.add_contacts(shown)
+        marked = [shown(*pair, row_of, self.waterfall) for pair in zip(entries, contacts, strict=True)]
+        with self._committing:
+            self._history.add_contacts(marked)
+            self._has_new_marks = True
 
     def add_scene(self, name: str, found: Detections, entries: Sequence[Entry]) -> None:
         """`found` has its overview and its chips."""
         assert found.overview is not None and found.chips is not None
         picture, factor = found.overview.within(LONGEST)
-        chips = [as_jpeg(chip.point(BRIGHTEN), CHIP_QUALITY) for chip in found.chips]
-        ships = [Shown(entry.line, entry.contact, None, chip) for entry, chip in zip(entries, chips, strict=True)]
+        ships = [
+            Shown(entry.line, entry.contact, {"box": box}, _brightened(chip, CHIP_QUALITY))
+            for entry, chip, box in zip(entries, found.chips, chip_boxes(found.xyxy).tolist(), strict=True)
+        ]
         facts = _file(name, found.account(), len(found)) | {
             "shape": found.shape,
             "covered": (0, 0, picture.width * factor, picture.height * factor),
-            "frame": asdict(found.overview.frame or Frame()),
+            "frame": vars(found.overview.frame or Frame()),
         }
-        self._history.add_file(facts, as_jpeg(picture.point(BRIGHTEN)), ships)
+        self._history.add_file(facts, _brightened(picture, QUALITY), ships)
 
     def add_recording(self, name: str, account: str, contacts: int) -> None:
         """A recording was read to its end, and its pings are the newest in the waterfall."""
@@ -84,6 +89,14 @@ class View:
     def add_failure(self, name: str, problem: str) -> None:
         """A file could not be read."""
         self._history.add_file(_file(name, problem, None) | {"failed": True})
+
+    def commit(self) -> None:
+        """Puts the history on the disk. Once or twice a second is far cheaper than after each picture."""
+        with self._committing:
+            if self._has_new_marks:  # or after a kill, their rows could become those of other pings
+                self.waterfall.save()
+                self._has_new_marks = False
+            self._history.commit()
 
     def close(self) -> None:
         """Stops serving, and saves the last pings."""
@@ -120,20 +133,20 @@ class View:
         """All that changes. It brings the pings from `next_row` on if they are the newest, to save a second request."""
         report = self._health.report()
         end = self.waterfall.end
-        blocks = self._history.blocks()
+        blocks = self._history.blocks
         is_following = 0 < end - next_row <= BLOCK
         return {
             "run": self._run,
             "state": report["state"],
             "alarms": report["alarms"],
             "figures": main_figures(report),
-            "serials": self._history.serials(),
+            "serials": dict(self._history.serials),
             "vessel": self._vessel(),
             "waterfall": {
                 "side": SIDE,
                 "block": BLOCK,
                 "rowHeight": ROW_HEIGHT,
-                "first": blocks.start * BLOCK if blocks else end // BLOCK * BLOCK,
+                "first": blocks.start * BLOCK if blocks else max(end - 1, 0) // BLOCK * BLOCK,
                 "end": end,
                 "source": self.waterfall.source,
                 "pings": self._pings(next_row) if is_following else None,
@@ -153,6 +166,11 @@ class View:
             if is_fresh:
                 fix = Fix(pose.lon, pose.lat, known(pose.heading), time.time())
         return fix and fix._asdict() | {"isFresh": is_fresh}
+
+
+def _brightened(picture: Image.Image, quality: int) -> bytes:
+    """Pillow's `point` would take longer to read the table than to encode a chip."""
+    return as_jpeg(Image.frombytes("L", picture.size, picture.tobytes().translate(BRIGHTER)), quality)
 
 
 def _file(name: str, account: str, contacts: int | None) -> Facts:

@@ -11,6 +11,7 @@
 
 class Waterfall extends Viewer {
   static RULER = 38; // px, the height of the range scale
+  static STEPS = 5; // of scrolling, a tenth of a second apart
   static NARROWEST = 0.4; // of the viewer's width, so that zooming out cannot ask for a whole day's pings
   static MARK_SPACING = 50; // px between time marks, at the least
   static MARK_SECONDS = [1, 2, 5, 10, 30, 60, 120, 300, 600];
@@ -20,6 +21,8 @@ class Waterfall extends Viewer {
   layout = null; // the stream's latest
   blocks = new Map(); // by number
   #contacts = [];
+  #shownEnd = 0; // the row at the lower edge of the range scale
+  #nextStep = null;
 
   constructor(container, { kinds, onPick }) {
     const label = "The sonar's pings, with the newest at the top and port on the left";
@@ -33,15 +36,23 @@ class Waterfall extends Viewer {
   }
 
   async grow(layout) {
-    const hasChanged = layout.end !== this.layout?.end;
     const hasLostRows = layout.first !== this.layout?.first;
     if (layout.pings && this.layout) await this.#paint(layout.pings);
     this.layout = layout;
     if (hasLostRows) this.markContacts(this.#contacts);
-    const { side, rowHeight, first, end } = layout;
-    const top = -end * rowHeight - (Waterfall.RULER * 2 * side) / (this.container.clientWidth || 2 * side);
-    if (hasChanged || top !== this.bounds[1]) this.update({ bounds: [-side, top, side, -first * rowHeight] });
+    this.#scroll(layout.end - this.#shownEnd > layout.block ? 1 : Waterfall.STEPS);
     this.#holdBlocksInSight();
+  }
+
+  /** The rows of one answer come out from under the range scale in steps, so the picture moves as the pings do. */
+  #scroll(steps) {
+    clearTimeout(this.#nextStep);
+    const { side, rowHeight, first, end } = this.layout;
+    this.#shownEnd += (end - this.#shownEnd) / steps;
+    const ruler = (Waterfall.RULER * 2 * side) / (this.container.clientWidth || 2 * side);
+    const bounds = [-side, -this.#shownEnd * rowHeight - ruler, side, -first * rowHeight];
+    if (String(bounds) !== String(this.bounds)) this.update({ bounds });
+    if (this.#shownEnd < end) this.#nextStep = setTimeout(() => this.#scroll(Math.max(steps - 1, 1)), 100);
   }
 
   markContacts(contacts) {
@@ -167,12 +178,13 @@ class Waterfall extends Viewer {
     return pings;
   }
 
-  /** A mark also gives the range where that is not the scale's. */
+  /** A mark also gives the range where that is not the scale's. Its text is left out where it would hide a contact. */
   #drawTimeMarks(context, pings, scaleReach) {
     const intervals = pings.slice(1).map((ping, at) => ping.time - pings[at].time).sort((a, b) => a - b);
     const usual = intervals.slice(0, Math.ceil(0.95 * intervals.length)); // less the pauses
     const secondsAPixel = usual.reduce((a, b) => a + b, 0) / usual.length / (this.layout.rowHeight * this.scale);
     const step = Waterfall.MARK_SECONDS.find(seconds => seconds >= Waterfall.MARK_SPACING * secondsAPixel);
+    const marks = placeMarks(this);
     pings.forEach(({ y, time, reach, startsLine }, at) => {
       const before = pings[at - 1]?.time;
       if (time == null || before == null || startsLine || y < Waterfall.RULER + 6) return;
@@ -181,6 +193,7 @@ class Waterfall extends Viewer {
       const isOtherRange = Math.abs(reach / scaleReach - 1) > 0.02;
       context.fillStyle = "#fff";
       context.fillRect(0, y, 10, 1);
+      if (marks.some(mark => mark.x - mark.radius < 70 && Math.abs(mark.y - y) < mark.radius + 14)) return;
       this.#write(context, isOtherRange ? `${clock}, range ${reach.toFixed(0)} m` : clock, 13, y, "left");
     });
   }

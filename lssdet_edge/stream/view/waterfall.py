@@ -50,12 +50,16 @@ class _Block:
     reaches: list[float] = field(default_factory=list)
     on_ground: bool = False
 
+    @property
+    def top(self) -> int:
+        return self.number * BLOCK
+
 
 class Cutting(NamedTuple):
     """Some rows, from `top` on, with the metres at the edges of each. A row with no ping has 0."""
 
     top: int
-    pixels: NDArray[np.uint8]
+    parts: list[NDArray[np.uint8]]  # one of each block
     reaches: NDArray[np.float64]
     on_ground: bool  # whether the recorder took the water column out
 
@@ -83,7 +87,7 @@ class Waterfall:
         self._stored_fix: Fix | None = None
         self.end = 0  # the row after the newest
         self.source: str | None = None  # of the newest
-        blocks = history.blocks()
+        blocks = history.blocks
         last = history.picture(PINGS, blocks[-1]) if blocks else None
         if last:
             self.end = blocks[-1] * BLOCK + len(last.facts["times"])
@@ -135,11 +139,14 @@ class Waterfall:
             blocks = [each for each in self._recent if top // BLOCK <= each.number <= (bottom - 1) // BLOCK]
             if not blocks:
                 return None
-            first = blocks[0].number * BLOCK
-            rows = slice(max(top - first, 0), min(bottom, self.end) - first)
-            reaches = np.concatenate([np.pad(each.reaches, (0, BLOCK - len(each.reaches))) for each in blocks])
-            pixels = np.concatenate([each.pixels for each in blocks])
-            return Cutting(first + rows.start, pixels[rows], reaches[rows], blocks[-1].on_ground)
+            top, bottom = max(top, blocks[0].top), min(bottom, self.end)
+            parts = []
+            reaches: list[float] = []
+            for block in blocks:
+                rows = slice(max(top - block.top, 0), bottom - block.top)
+                parts.append(block.pixels[rows])
+                reaches += (block.reaches + [0.0] * (BLOCK - len(block.reaches)))[rows]
+            return Cutting(top, parts, np.array(reaches), blocks[-1].on_ground)
 
     def _begin_block(self, source: str, starts_line: bool) -> None:
         self._save()
@@ -156,9 +163,10 @@ class Waterfall:
             return
         block, pings = self._recent[-1], self._waiting
         self._waiting = []
-        block.pixels[len(block.times) : len(block.times) + len(pings)] = self._painter.rows(pings)
-        block.times += [known(round(ping.time, 2)) for ping in pings]
-        block.reaches += [round(reach_of(ping), 2) for ping in pings]
+        reaches = [reach_of(ping) for ping in pings]
+        block.pixels[len(block.times) : len(block.times) + len(pings)] = self._painter.rows(pings, reaches)
+        block.times += [known(ping.time) for ping in pings]
+        block.reaches += reaches
         block.on_ground = any(echo.on_ground for echo in pings[-1].echoes)
 
     def _save(self) -> None:
@@ -170,7 +178,7 @@ class Waterfall:
     def _picture(self, block: _Block, first: int) -> Picture:
         """Its JPEG has the oldest row at the top."""
         facts: Facts = {
-            "row": block.number * BLOCK + first,
+            "row": block.top + first,
             "source": block.source,
             "startsLine": block.starts_line,
             "times": block.times[first:],
