@@ -14,9 +14,21 @@ import rasterio.warp
 
 from lssdet_edge import LssDetError, geodesy
 from lssdet_edge.sonar import synthetic_xtf as xtf
+from lssdet_edge.sonar.blocks import FACTS, concatenated
 from lssdet_edge.sonar.pings import PingCounts
+from lssdet_edge.sonar.readers import xtf_packets
 from lssdet_edge.sonar.readers.xtf import read_xtf
-from tests.sonar.habits import HABITS, NO_FIX, each, port_runs_near_to_far, two_frequencies, weighted_samples
+from tests.sonar.faults import navigation_packets
+from tests.sonar.habits import (
+    HABITS,
+    NO_FIX,
+    each,
+    one_packet_a_side,
+    port_runs_near_to_far,
+    two_frequencies,
+    two_frequencies_in_turn,
+    weighted_samples,
+)
 from tests.sonar.lines import INTERVAL, LENGTH, PINGS, SPEED, TARGET_PING, WIDTH, Bright, Line
 
 
@@ -212,6 +224,10 @@ def test_a_clock_that_jumps_a_year_costs_a_few_rows(path):
     assert found.shape[0] < 500
 
 
+def fixes_in_packets(line):
+    return navigation_packets(line, 42, 84)
+
+
 def vendor(kind, size):
     return struct.pack("<HBBH4xI", 0xFACE, kind, 0, 0, size) + (b"\xce\xfa\x00" * size)[: size - 14]
 
@@ -277,6 +293,30 @@ def test_what_is_no_recording_is_named(path, content, message):
     path.write_bytes(content)
     with pytest.raises(LssDetError, match=message):
         Bright()(path)
+
+
+@pytest.mark.parametrize("habit", [one_packet_a_side, two_frequencies_in_turn, fixes_in_packets, port_runs_near_to_far])
+def test_where_a_read_ends_changes_nothing(path, habit, monkeypatch):
+    def read():
+        counts = PingCounts()
+        pings = concatenated(list(read_xtf.blocks(path, counts)))
+        return counts, [pings.facts[name].tobytes() for name in FACTS.names], [side.tobytes() for side in pings.samples]
+
+    line = Line(count=90)
+    line.write(path, habit(line))
+    whole = read()
+    monkeypatch.setattr(xtf_packets, "RUN_BYTES", 14_000)
+    assert read() == whole
+
+
+def test_the_pings_of_a_growing_file_are_not_kept_back(path):
+    header, *packets = Line(count=100).packets()
+    path.write_bytes(b"".join([header, *packets[:70]]))
+    blocks = read_xtf.blocks(path, PingCounts())
+    assert len(next(blocks)) + len(next(blocks)) == 69  # the last may not be whole yet
+    with path.open("ab") as file:
+        file.writelines(packets[70:73])
+    assert next(blocks).facts["number"].tolist() == [69, 70, 71]
 
 
 def test_an_index_file_is_never_unpickled(path, monkeypatch):
