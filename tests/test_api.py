@@ -117,9 +117,9 @@ def test_pictures_level_a_scene_once(lssdet, monkeypatch):
 
 def test_each_keeps_the_order_and_uses_several_threads(monkeypatch):
     images = [generate(300, 300, seed)[0] for seed in range(40)]
-    detector, threads, call = Detector(threads=2), set(), Detector.__call__
+    detector, threads, call = Detector(threads=2), set(), Detector.attempts
     expected = [detector(image).xyxy.tolist() for image in images]
-    monkeypatch.setattr(Detector, "__call__", lambda *given: threads.add(threading.get_ident()) or call(*given))
+    monkeypatch.setattr(Detector, "attempts", lambda *given: threads.add(threading.get_ident()) or call(*given))
     assert [ships.xyxy.tolist() for ships in detector.each(images)] == expected
     assert len(threads) == 2
 

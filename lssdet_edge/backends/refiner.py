@@ -31,8 +31,9 @@ class OnnxRefiner:
 
     def __call__(self, views: NDArray[np.uint8], sides: NDArray[np.float32]) -> GraphOutputs:
         """The shifts (N, 4) of the boxes whose views these are."""
-        copies = 2 if len(views) == 1 else 1  # a single row takes another kernel, whose last digits differ
-        (shifts,) = self.session.run(None, {"views": views.repeat(copies, 0), "sides": sides.repeat(copies, 0)})
+        # An odd row would take other instructions, and its last digits would then depend on its company.
+        rows = np.arange(len(views) + len(views) % 2) % len(views)
+        (shifts,) = self.session.run(None, {"views": views[rows], "sides": sides[rows]})
         return (shifts[: len(views)],)
 
     @functools.cached_property
