@@ -50,6 +50,7 @@ class Manifest:
     pixel_size: float | None = None  # metres on the ground, of the images that it learnt from
     assumed_pixel_size: float | None = None  # what a segmenter takes an image with no scale to have, if not that
     min_area: int | None = None  # pixels, of a segmenter's smallest contact
+    peak_odds: float = 1.0  # how many times the threshold's odds the best pixel of a segmenter's contact must have
     # What calibration did to the logits of a detector's scores. Its weights and graphs have both in them.
     score_slope: float = 1.0
     score_offset: float = 0.0
@@ -64,6 +65,7 @@ class Manifest:
             "pixel_size": self.pixel_size is not None and not 0 < self.pixel_size <= 1000,
             "assumed_pixel_size": self.assumed_pixel_size is not None and not 0 < self.assumed_pixel_size <= 1000,
             "min_area": self.min_area is not None and not 0 <= self.min_area < math.inf,
+            "peak_odds": not 1 <= self.peak_odds < 1e6,
             "score_slope": not 0 < self.score_slope < 100,
             "score_offset": not abs(self.score_offset) < 100,
             "terms": not isinstance(self.terms, str | None),

@@ -114,7 +114,7 @@ def main(data: Path, masks: Path, objects: Path, output: Path) -> None:
     all_floors = wreck_pictures.seabeds(data)
     for part, count in TILES.items():
         floors = [each.image for each in all_floors if each.is_held_out == (part == "val")]
-        lines = [read(path) for path in sorted(objects.glob(f"*/{part}/images/[0-9]*.png"))]
+        lines = [read(path) for path in sorted(objects.glob(f"{part}/images/*.png")) if "sdvd" not in path.stem]
         sctd, klsg = [], []
         for picture in all_wrecks:
             mask = read(masks / f"{picture.name}.png")

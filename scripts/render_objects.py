@@ -1,8 +1,8 @@
-"""Makes sonar-small's training sets: objects rendered into pings, which then go through the waterfall.
+"""Makes sonar-small's training set: objects rendered into pings, which then go through the waterfall.
 
     python -m scripts.render_objects DATA OUTPUT
 
-OUTPUT/real has them in real pings, and OUTPUT/generated in generated ones. All else in those pings is a negative.
+Some are in real pings and some in generated ones. All else in those pings is a negative.
 Nothing here comes from a set that is for academic use only.
 """
 
@@ -153,8 +153,8 @@ def main(data: Path, output: Path) -> None:
         real = (seabed_lines.varied(rng, lines[number % len(lines)], PINGS) for number in range(counts["real"]))
         generated = (seabed_lines.generated(rng, floors, PINGS) for _ in range(counts["generated"]))
         for name, stretches in {"real": real, "generated": generated}.items():
-            write((rendered(rng, stretch) for stretch in stretches), output / name / part)
-    write(reduced_sdvd(data), output / "real" / "train", "sdvd-")
+            write((rendered(rng, stretch) for stretch in stretches), output / part, f"{name}-")
+    write(reduced_sdvd(data), output / "train", "sdvd-")
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 import os
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -130,7 +131,9 @@ def _score_segmenter(
             image = add_noise(sample.pixels(), kind, snr, rng) if kind else sample.pixels()
             return stitch(strips_of(image), segmenter.network)
 
-        return mask_metrics.evaluate_masks(samples, scores, segmenter.manifest.min_area or 1, segmenter.conf)
+        manifest = segmenter.manifest
+        evaluation = mask_metrics.evaluate_masks(samples, scores, manifest.min_area or 1, segmenter.conf)
+        return replace(evaluation, peak_odds=manifest.peak_odds)
 
     clean = scored(None)
     result: dict[str, Any] = {**clean.summary(segmenter.conf), "threshold": segmenter.conf}

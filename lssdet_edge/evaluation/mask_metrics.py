@@ -44,6 +44,7 @@ class MaskEvaluation:
     found: list[list[Strip]]  # its scores, where they reach the floor
     histograms: NDArray[np.int64]  # (2, BINS) of the scores of seabed and of target pixels
     min_area: int
+    peak_odds: float = 1.0  # see `Grouper`
 
     def summary(self, threshold: float) -> dict[str, float | None]:
         """The figures at one threshold. They are percentages, but for the counts of targets and contacts."""
@@ -69,7 +70,7 @@ class MaskEvaluation:
         }
 
     def _count(self, truths: list[Strip], found: list[Strip], threshold: float) -> _Counts:
-        contacts = [blob for scores in found for blob in group(scores, threshold, self.min_area)]
+        contacts = [blob for scores in found for blob in group(scores, threshold, self.min_area, self.peak_odds)]
         on_target = [_shared_pixels(contact, truths) for contact in contacts]
         true = sum(on_target)
         return _Counts(

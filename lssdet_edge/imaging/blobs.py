@@ -69,11 +69,16 @@ def area(blob: Strip) -> int:
 
 
 class Grouper:
-    """Takes strips of scores from the top down. Gives each blob of `min_area` pixels or more once it is whole."""
+    """Takes strips of scores from the top down. Gives each blob of `min_area` pixels or more once it is whole.
 
-    def __init__(self, conf: float, min_area: int):
+    A blob's best pixel must have `peak_odds` times the odds of `conf`. So a sure target gets its faint parts too, and
+    what is faint all over is left out.
+    """
+
+    def __init__(self, conf: float, min_area: int, peak_odds: float = 1.0):
         self.conf = conf
         self.min_area = min_area
+        self.min_peak = conf * peak_odds / (conf * peak_odds + 1 - conf) if peak_odds > 1 else 0.0
         self._open: list[Strip] = []
 
     def push(self, scores: Strip) -> list[Strip]:
@@ -102,10 +107,10 @@ class Grouper:
         return self._large(blobs)
 
     def _large(self, blobs: list[Strip]) -> list[Strip]:
-        return [blob for blob in blobs if area(blob) >= self.min_area]
+        return [blob for blob in blobs if area(blob) >= self.min_area and blob.values.max() >= self.min_peak]
 
 
-def group(scores: Strip, conf: float, min_area: int) -> list[Strip]:
+def group(scores: Strip, conf: float, min_area: int, peak_odds: float = 1.0) -> list[Strip]:
     """The blobs of a whole map of scores."""
-    grouper = Grouper(conf, min_area)
+    grouper = Grouper(conf, min_area, peak_odds)
     return grouper.push(scores) + grouper.finish()

@@ -79,7 +79,8 @@ class Searcher:
 
     def tracer(self, pooling: int = 1) -> Tracer:
         """For rows whose pixels are `pooling` times finer than those to search."""
-        return Tracer(Stitcher(self.network), Grouper(self.conf, self.manifest.min_area or 1), pooling)
+        grouper = Grouper(self.conf, self.manifest.min_area or 1, self.manifest.peak_odds)
+        return Tracer(Stitcher(self.network), grouper, pooling)
 
     def zoomed(self, image: Pixels, given: NDArray[np.float64] | None) -> Zoomed:
         """An image at the scale to search. Its pixels are `given` metres wide and high, if that is known."""

@@ -135,6 +135,8 @@ def train_model(
         with distributed.joined(chosen_device) as own_device:
             if origin and recipe.task == "detect":
                 recipe = request.fine_tuning(recipe, images, folder / CHECKPOINT)
+            elif origin:
+                recipe = request.as_begun(recipe, folder / CHECKPOINT)
             network, refiner = _networks(recipe, parts, folder, own_device, tell)
         if distributed.rank():
             return None

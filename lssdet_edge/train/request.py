@@ -75,6 +75,15 @@ class TrainingRequest:
             return recipe
         return replace(recipe, steps=self.steps or begun["steps"], without=tuple(self.without or begun["without"]))
 
+    def as_begun(self, recipe: Recipe, checkpoint: Path) -> Recipe:
+        """A segmenter's recipe, with the layers and the tile of a run that was begun from an earlier shipped model."""
+        stored = distributed.read_at_first(checkpoint)
+        if stored is None or not recipe.of_shipped_models():
+            return recipe
+        begun = stored_settings(checkpoint, stored)
+        options = (begun.get("options") or {}) | (self.options or {})
+        return replace(recipe, options=options or None, tile=self.tile or begun["tile"])
+
     def _architecture(self, start: Manifest | None) -> str:
         if self.model:
             architecture = ALIASES.get(self.model, self.model)
