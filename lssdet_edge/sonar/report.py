@@ -67,9 +67,11 @@ def sheets_of(results: Mapping[str, Segmentation], targets: Sequence[Target], at
 def facts_of(results: Mapping[str, Segmentation]) -> dict[str, str | None]:
     """The summary's lines about a survey."""
     metres = sum(_length(found.line) for found in results.values() if found.line)
+    smallest = [found.smallest_m for found in results.values() if found.smallest_m]
     return {
         "Model's terms": next(iter(results.values())).terms,
         "Track": f"{metres:,.0f} m with positions" if metres else None,
+        "Smallest object": f"{max(smallest):.1f} m, on the line that resolves least" if smallest else None,
     }
 
 
