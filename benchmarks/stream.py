@@ -28,7 +28,7 @@ from lssdet_edge.sonar.readers.xtf import read_xtf
 from tests.stream.simulator import Simulator
 
 RATE = 15  # pings a second, at which the line is run at 3.4 knots
-AHEAD = 300  # pings that the soak sends at a time
+AHEAD = 90  # pings that the soak sends at a time. While more are worked off, the link would seem to be lost.
 
 
 def endless_line():
@@ -96,8 +96,8 @@ def soak(args):
             for position, ping in enumerate(itertools.islice(pings, AHEAD)):
                 sonar.play([ping], math.inf, fixes=not position % 9)
             while (report := json.loads(fetch("health")))["pings"] + report["dropped_pings"] < sent:
-                time.sleep(0.01)
-            if not sent % (30 * AHEAD):
+                time.sleep(0.1)
+            if not sent % (100 * AHEAD):
                 fetch("pings/0")
             sizes.append(
                 int(Path(f"/proc/{process.pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGESIZE") / 2**20

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -100,10 +99,12 @@ def places(firsts: NDArray[np.intp], at: Floats) -> tuple[NDArray[np.intp], Floa
 
 def _merge(samples: Samples, counts: NDArray[np.intp], cell: int, sums: Floats) -> None:
     """Fills `sums` with that of each `cell` samples, and with 0 beyond them."""
-    amplitudes = sums if cell == 1 else np.empty((len(sums), sums.shape[1] * cell), np.float32)
-    amplitudes[:, : samples.shape[1]] = samples
-    amplitudes[:, samples.shape[1] :] = 0
+    merged = samples[:, ::cell].astype(np.float32, copy=cell > 1)
+    for offset in range(1, cell):
+        part = samples[:, offset::cell]
+        merged[:, : part.shape[1]] += part
+    sums[:, : merged.shape[1]] = merged
+    sums[:, merged.shape[1] :] = 0
     if cell > 1:
-        sums[:] = functools.reduce(np.add, (amplitudes[:, offset::cell] for offset in range(cell)))
         whole_cells, left_over = np.divmod(counts, cell)
         sums[np.arange(len(sums)), whole_cells] *= cell / np.maximum(left_over, 1)  # as if it were full

@@ -19,7 +19,7 @@ from lssdet_edge.sonar.search import Found, LineSearch
 from lssdet_edge.sonar.water_column import Lookout, Structure
 from lssdet_edge.sonar.waterfall import Rows, Waterfall
 
-STRIPS_AHEAD = 16
+STRIPS_AHEAD = 8
 
 
 class PingStream:
