@@ -150,7 +150,8 @@ class Placer:
         length = PROMPT_BLOCK if len(self._behind) else PROMPT_FIRST_BLOCK
         count, before_due = np.searchsorted(self._arrivals, [length, length + PROMPT_AFTER]).tolist()
         count = max(count, 1)
-        return count, max(before_due, count) + 1
+        seen_already = len(self._soundings) - len(self._behind)
+        return count, max(before_due + 1, count + 1, seen_already)
 
     def _place(self, count: int, seen: int, ending: Ending) -> Placed:
         """Places the first `count` waiting pings, by the first `seen`."""

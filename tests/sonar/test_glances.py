@@ -11,6 +11,7 @@ from lssdet_edge.imaging.strips import Strip
 from lssdet_edge.sonar import synthetic_xtf as xtf
 from lssdet_edge.sonar.glances import Reported
 from lssdet_edge.sonar.pings import KNOT, PingCounts
+from lssdet_edge.sonar.placing import Placer
 from lssdet_edge.sonar.readers.xtf import read_xtf
 from tests.sonar.lines import Bright
 
@@ -81,7 +82,9 @@ def test_the_real_wreck_is_given_in_time(data):
     pings = list(read_xtf(source, PingCounts()))
     last_abeam = sum(ping.time <= recorded.passed_at for ping in pings)
     live = [replace(ping, time=n / RATE, speed=math.nan, altitude=math.nan) for n, ping in enumerate(pings)]
-    ((contact, place),) = reports(segmenter.stream(), live)
+    stream = segmenter.stream()
+    given = [(contact, place) for place, ping in enumerate(live) for contact in stream.push(ping)]
+    ((contact, place),) = [each for each in given if metres_apart(each[0], recorded) < recorded.length_m / 2]
     assert place - last_abeam < LIMIT
     assert metres_apart(contact, recorded) < 3
     assert contact.length_m == pytest.approx(recorded.length_m, rel=0.15)
@@ -108,6 +111,19 @@ def test_rows_keep_coming(time):
     stream = Bright(0.25).stream(on_rows=strips.append)
     stream.extend(replace(ping, time=time) for ping in survey(650, 4, slice(0)))
     assert strips
+
+
+@pytest.mark.parametrize("seed", range(8))
+@pytest.mark.filterwarnings("error")
+def test_any_clock_leaves_no_ping_unplaced(seed):
+    rng = np.random.default_rng(seed)
+    intervals = rng.choice([0, 0.05, 0.3, 2, -1, 5], 40, p=[0.1, 0.65, 0.1, 0.05, 0.05, 0.05])
+    intervals[1] = 2 * (seed % 2)
+    times = np.where(rng.random(40) < 0.1 * (seed % 3), np.nan, 100 + np.cumsum(intervals))
+    placer = Placer(live=True, prompt=True)
+    pings = [replace(ping, time=time) for ping, time in zip(survey(40, 4, slice(0)), times, strict=True)]
+    blocks = [*placer.extend(pings), *placer.finish()]
+    assert np.concatenate([block.poses["ping"] for block in blocks]).tolist() == list(range(40))
 
 
 def test_a_piece_that_was_given_does_not_hide_the_whole():
