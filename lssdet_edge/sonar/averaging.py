@@ -25,7 +25,7 @@ class _Sums(NamedTuple):
     rest: Floats
 
     def part(self, chosen: slice) -> _Sums:
-        return _Sums(*(values[..., chosen] for values in self))
+        return _Sums(self.at[..., chosen], self.whole[..., chosen], self.rest[..., chosen])
 
 
 class Averager:

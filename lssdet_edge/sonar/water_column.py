@@ -41,13 +41,13 @@ def strengths_of(sides: Sides) -> Strengths:
     edges = sides.altitude * EDGES
     means = sides.slant_means(edges) * (sides.height > 0)
     water = means[..., -2::-1]
-    seabed = means[..., -1:].max(1, keepdims=True)
+    seabed = means[..., -1:].max(1, keepdims=True, initial=1e-30)
     quiet = np.sort(np.where(water > 0, water, np.inf), 2)[..., LAYERS // 4, None]
     is_echo = (water > OVER_WATER * quiet) & (water > FAINT * seabed) & (edges[..., -3::-1] > RINGING)
-    strengths = (np.minimum(water / np.maximum(seabed, 1e-30), 1) * is_echo).astype(np.float32)
+    strengths = np.minimum(water, seabed) / seabed * is_echo
     heard = np.flatnonzero(is_echo.any((1, 2)))
     strengths[heard] = _without_surface(strengths[heard])
-    return np.asarray(strengths)
+    return np.asarray(strengths, np.float32)
 
 
 def _without_surface(strengths: Strengths) -> Strengths:
