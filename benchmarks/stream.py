@@ -98,7 +98,8 @@ def soak(args):
             while (report := json.loads(fetch("health")))["pings"] + report["dropped_pings"] < sent:
                 time.sleep(0.1)
             if not sent % (100 * AHEAD):
-                fetch("pings/0")
+                fetch(f"pings/{max(sent - AHEAD, 0)}")
+                fetch("state")
             sizes.append(
                 int(Path(f"/proc/{process.pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGESIZE") / 2**20
             )

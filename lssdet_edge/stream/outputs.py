@@ -40,11 +40,11 @@ class Outputs:
         """Shows a ping at once, however long the detector will take to come to it. Any thread may call this."""
         return Received(ping, at, self.view.waterfall.add(ping, source) if self.view else 0)
 
-    def ships(self, found: Detections, source: str) -> None:
-        """Takes the ships of a scene."""
+    def ships(self, found: Detections, source: str, stamp: str) -> None:
+        """Takes the ships of a scene, whose file has that `files.stamp`."""
         entries = self.add(list(found.records(source)))
         if self.view:
-            self.view.add_scene(source, found, entries)
+            self.view.add_scene(source, stamp, found, entries)
 
     def add(self, records: Sequence[Record], provisional: str | None = None, replayable: bool = True) -> list[Entry]:
         """As `ContactLog.add`, and tells the plotter of the new ones."""

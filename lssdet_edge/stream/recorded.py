@@ -7,7 +7,7 @@ import logging
 import math
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -34,6 +34,7 @@ log = logging.getLogger(__name__)
 POLL = 0.25
 DRAIN = 5.0  # seconds that a line has to reach its end, once the stream is told to stop
 LONGEST_PAUSE = 5.0  # seconds, in a replay
+PICTURED = 4  # the last scenes of a backlog, whose pictures the view gets before anybody asks for them
 ALARM_SECONDS = 60.0  # for a file that cannot be read
 
 
@@ -83,7 +84,8 @@ class Recorded:
             pause = max(POLL, 10 * (time.monotonic() - started))  # a large folder is looked at less often
             files = [file for file, _ in ready]
             threads = self._detector().threads if sum(map(is_small_image, files)) > 1 else 1
-            with closing(side_by_side(self._search, files, threads)) as searches:
+            search_file = functools.partial(self._search, in_a_hurry=set(files[:-PICTURED]))
+            with closing(side_by_side(search_file, files, threads)) as searches:
                 for position, ((file, mark), search) in enumerate(zip(ready, searches, strict=True)):
                     self._health.backlog = len(ready) + len(waiting) - position - 1
                     if self._stop.is_set():
@@ -145,15 +147,16 @@ class Recorded:
     def _is_done(self, name: str, mark: str) -> bool:
         return self._outputs.log.done_key(name) == self._key(mark)
 
-    def _search(self, path: Path) -> Detections:
-        return self._detector()(path, self._reading.unit, pictures=PICTURES if self._outputs.view else ())
+    def _search(self, path: Path, in_a_hurry: Collection[Path] = ()) -> Detections:
+        pictures = PICTURES if self._outputs.view and path not in in_a_hurry else ()
+        return self._detector()(path, self._reading.unit, pictures=pictures)
 
     def _read(self, path: Path, name: str, mark: str, patience: float, search: Callable[[], Detections]) -> None:
         self._health.state = "running"
         self._begin(name, mark)
         if not is_recording(path):
             started = time.monotonic()
-            self._outputs.ships(search(), name)
+            self._outputs.ships(search(), name, mark)
             self._health.took(started)
         else:
             mark_at_end = self._line(path, name, patience)

@@ -15,6 +15,7 @@ import pytest
 
 from lssdet_edge import Detector
 from lssdet_edge.cli import main
+from lssdet_edge.geodesy import distance
 from lssdet_edge.stream import watch
 from lssdet_edge.stream.log import ContactLog
 from tests.samples import write_scene
@@ -263,7 +264,10 @@ def test_other_weights_or_options_add_only_what_the_log_lacks(lssdet, line, capl
     lssdet("stream", "in", *ONCE)
     before = logged()
     lssdet("stream", "in", *ONCE, "--model", "lssdet", "--min-length", "0", "--precision", "fp32", "--health", "health")
-    assert logged() == before
+    assert logged()[: len(before)] == before
+    places = np.array([each["geometry"]["coordinates"] for each in before if each["geometry"]])
+    for added in logged()[len(before) :]:  # a faint sonar target may pass the threshold in one precision only
+        assert distance(np.array(added["geometry"]["coordinates"]), places).min() > 0.5
     assert (health()["files"], health()["already_logged"] > ships) == (2, True)
     assert caplog.text.count("only targets that the log lacks are added") == 1
 

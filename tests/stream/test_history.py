@@ -144,7 +144,7 @@ def test_scenes_never_push_out_the_last_pings(monkeypatch):
     with outputs_with_a_view() as outputs:
         feed(outputs, generated(count=100))
         for _ in range(2):
-            outputs.view._history.add_file({}, bytes(5000))
+            outputs.view._history.add_pictures(outputs.view._history.add_file({}), {}, bytes(5000), {})
         assert outputs.view._history.picture(history.SCENE, 1) is None
     with outputs_with_a_view() as outputs:
         assert outputs.view.waterfall.end == 100

@@ -16,7 +16,7 @@ from lssdet_edge import geodesy
 from lssdet_edge.sonar import navigation
 from lssdet_edge.sonar.pings import PingCounts
 from lssdet_edge.sonar.readers.xtf import read_xtf
-from lssdet_edge.stream import live, omniscan
+from lssdet_edge.stream import live, omniscan, recorded
 from lssdet_edge.stream.health import status_line
 from tests.samples import write_scene
 from tests.stream.conftest import logged, until
@@ -246,6 +246,29 @@ def test_each_scene_is_shown_by_name_and_a_bad_file_with_its_cause(viewed, page,
     page.get_by_role("grid", name="Contacts").press("End")
     expect(page.locator("#showing")).to_have_text(names[0])
     picture_loads(page)
+
+
+def test_the_scenes_of_a_backlog_are_drawn_when_they_are_picked_and_then_kept(viewed, page, monkeypatch):
+    monkeypatch.setattr(recorded, "PICTURED", 1)
+    for seed, name in enumerate("abcd"):
+        write_scene(Path(f"in/{name}.png"), seed)
+    stream = viewed("in", "--settle", "0")
+    page.goto(stream.url)
+    expect(page.locator("#showing")).to_have_text("d.png")
+    assert [stream.request(f"scene-picture/{serial}")[0] for serial in (1, 2, 3, 4)] == [404, 404, 404, 200]
+    page.get_by_role("grid", name="Contacts").press("End")
+    expect(page.locator("#showing")).to_have_text("a.png")
+    picture_loads(page)
+    until(lambda: min(lit_rows(page, "#scene")) > 50)
+
+    for name in "ab":
+        Path(f"in/{name}.png").unlink()
+    assert "problem" not in stream.get("drawn/1")
+    page.locator("#files-tab").click()
+    page.locator("#files").get_by_text("b.png").click()
+    expect(page.locator("#showing")).to_contain_text("b.png has no picture: the file has changed or gone")
+    write_scene(Path("in/c.png"), 9)
+    assert "has changed" in stream.get("drawn/3")["problem"]
 
 
 def write_log(path, count, latitude):

@@ -9,7 +9,7 @@ const KINDS = {
 const CONTACT_COLUMNS = [
   { key: "line", title: "No.", width: 4, numeric: true, text: contact => contact.line, descending: true },
   { key: "class", title: "Class", width: 11, text: contact => contact.properties.class },
-  { key: "where", title: "Where", width: 21, text: whereIs },
+  { key: "where", title: "Where", width: 17, text: whereIs },
   { key: "size", title: "Size, m", width: 9, text: sizeOf, value: contact => contact.properties.length_m, descending: true },
   { key: "score", title: "Score", width: 5, text: contact => contact.properties.score.toFixed(2), descending: true },
   { key: "time", title: "UTC", width: 7, text: shortTime, value: contact => contact.properties.time, descending: true },
@@ -55,11 +55,12 @@ class CloseUp extends Viewer {
   /** Gives the element that shows it, or null if it has none. `file` is that of a ship's scene. */
   of(contact, file, rowHeight) {
     const { mark } = contact;
-    if (!mark) return null;
+    if (!mark || (file && !file.covered)) return null;
     if (contact.serial === this.#serial) return this.container;
     this.#serial = contact.serial;
     const frame = file?.frame ?? { matrix: [mark.pixel, 0, 0, -rowHeight * mark.pixel], is_in_metres: true };
-    const image = `contact-picture/${contact.line}?${contact.serial}`;
+    const address = `contact-picture/${contact.line}?${contact.serial}`;
+    const image = file ? brightened(address, this) : address;
     this.update({
       ...layoutOf(frame, mark.box),
       pictures: [{ image, box: mark.box, matrix: [...frame.matrix, 0, 0] }],

@@ -69,7 +69,7 @@ def reach_of(ping: Ping) -> float:
 def _resample(echoes: Sequence[Echo | None], reaches: Sequence[float], rows: NDArray[np.float32]) -> None:
     """Puts each echo into its row, at its ranges. Runs of alike echoes are done in one go."""
     layouts = [
-        echo and _Layout(echo.near, echo.far, len(echo.samples), reach)
+        _Layout(echo.near, echo.far, len(echo.samples), reach) if echo else None
         for echo, reach in zip(echoes, reaches, strict=True)
     ]
     bottom = 0

@@ -44,7 +44,7 @@ ADD_CONTACT = """
 
 
 class Shown(NamedTuple):
-    """A line of the log, with its mark in the waterfall or its scene and its picture, or with neither."""
+    """A line of the log, with its mark in the waterfall or its scene, and its picture."""
 
     line: int
     contact: Feature
@@ -85,15 +85,27 @@ class History:
         with self._writing():
             self._insert(contacts)
 
-    def add_file(self, facts: Facts, jpeg: bytes | None = None, contacts: Sequence[Shown] = ()) -> None:
-        """Notes how reading a file came out. A scene comes with its picture and its ships."""
+    def add_file(self, facts: Facts, ships: Sequence[Shown] = ()) -> int:
+        """Notes how reading a file came out, and gives its serial, or 0 if it could not be written."""
+        serial = 0
         with self._writing():
-            serial = self._database.execute("INSERT INTO files (facts) VALUES (?)", [json.dumps(facts)]).lastrowid
-            assert serial is not None
-            if jpeg:
-                self._keep(SCENE, serial, Picture({}, jpeg))
-            self._insert([each._replace(mark=(each.mark or {}) | {"file": serial}) for each in contacts])
+            serial = self._database.execute("INSERT INTO files (facts) VALUES (?)", [json.dumps(facts)]).lastrowid or 0
+            self._insert([each._replace(mark=(each.mark or {}) | {"file": serial}) for each in ships])
             self.serials["files"] = serial
+        return serial
+
+    def add_pictures(self, file: int, facts: Facts, scene: bytes, ships: dict[int, bytes]) -> None:
+        """Gives a file new facts and a JPEG of its scene, and some lines of the log theirs."""
+        with self._writing():
+            self._database.execute("UPDATE files SET facts = ? WHERE serial = ?", [json.dumps(facts), file])
+            self._keep(SCENE, file, Picture({}, scene))
+            pairs = [(jpeg, line) for line, jpeg in ships.items()]
+            self._database.executemany("UPDATE contacts SET jpeg = ? WHERE line = ?", pairs)
+
+    def file(self, serial: int) -> Facts | None:
+        """A file's facts."""
+        rows = self._query("SELECT facts FROM files WHERE serial = ?", serial)
+        return json.loads(rows[0][0]) if rows else None
 
     def keep_pings(self, block: int, picture: Picture) -> None:
         """Adds a block of the waterfall, or replaces it."""
@@ -125,9 +137,9 @@ class History:
         ]
 
     def files_after(self, serial: int) -> list[Facts]:
-        """The next `PAGE` of them."""
+        """The next `PAGE` of them, less what only the server needs."""
         rows = self._query(f"SELECT serial, facts FROM files WHERE serial > ? ORDER BY serial LIMIT {PAGE}", serial)
-        return [json.loads(facts) | {"serial": serial} for serial, facts in rows]
+        return [json.loads(facts) | {"serial": serial, "undrawn": None} for serial, facts in rows]
 
     def close(self) -> None:
         self.commit()

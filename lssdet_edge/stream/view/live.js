@@ -7,7 +7,8 @@ const files = new Map(); // by serial
 let vessel = null;
 let shownContact = null; // its id, while the detail panel has a contact
 let isPicked = false; // whether the reader chose what the detail panel has
-let isSceneNewest = false; // whether a scene has come since the last ping
+let newestScene = null; // the last file that came with its picture, unless pings have come since
+let awaited = null; // the file whose scene is being drawn
 let alarmNames = [];
 
 const waterfall = new Waterfall(byId("waterfall"), { kinds: KINDS, onPick: pickContact });
@@ -32,19 +33,38 @@ function isFollowing() {
   return !isPicked && (byId("scene").hidden ? waterfall : scene).atHome;
 }
 
-/** Shows that file's scene, or the waterfall for none. */
-function stage(file) {
-  byId("scene").hidden = !file;
-  byId("waterfall").hidden = Boolean(file);
-  if (file) scene.show(file, contacts);
-  else waterfall.update({});
+/** `then` is called once it is in sight. */
+function stageWaterfall(then = () => {}) {
+  awaited = null;
+  byId("scene").hidden = true;
+  byId("waterfall").hidden = false;
+  waterfall.update({});
+  then();
+  caption();
+}
+
+async function stageScene(file, then = () => {}) {
+  if (!file.frame) {
+    awaited = file;
+    await draw(file).catch(console.warn);
+    if (awaited !== file) return; // the reader has gone on to something else
+  }
+  awaited = null;
+  if (!file.frame) return;
+  byId("scene").hidden = false;
+  byId("waterfall").hidden = true;
+  scene.show(file, contacts);
+  then();
+  describeShownContact();
   caption();
 }
 
 function caption() {
-  const name = byId("scene").hidden ? waterfall.layout?.source : scene.file.name;
-  const isLookingBack = byId("scene").hidden && !waterfall.atHome;
-  if (name) setText(byId("showing"), isLookingBack ? "Earlier pings" : name);
+  const { name, problem } = scene.file ?? {};
+  const ofScene = problem ? `${name} has no picture: ${problem}` : name;
+  const ofPings = waterfall.atHome ? waterfall.layout?.source : "Earlier pings";
+  const text = awaited ? `Drawing ${awaited.name}` : byId("scene").hidden ? ofPings : ofScene;
+  if (text) setText(byId("showing"), text);
   byId("back").hidden = isFollowing();
 }
 
@@ -67,8 +87,8 @@ function pickContact(id) {
   const { mark } = contacts[id - 1];
   showContact(id);
   contactList.select(id);
-  if (mark) stage(files.get(mark.file));
-  (mark?.file ? scene : waterfall).reveal(id);
+  if (mark?.file) stageScene(files.get(mark.file), () => scene.reveal(id));
+  else if (mark) stageWaterfall(() => waterfall.reveal(id));
   caption();
 }
 
@@ -76,20 +96,21 @@ function pickFile(file) {
   isPicked = true;
   showContact(null);
   detail.show(describeFile(file));
-  if (file.shape) stage(file);
-  if (file.row > waterfall.layout.first) {
-    stage(null);
-    waterfall.showRow(file.row);
-  }
+  if (file.shape) stageScene(file);
+  else if (file.row > waterfall.layout.first) stageWaterfall(() => waterfall.showRow(file.row));
   caption();
 }
 
 function showLatest() {
-  stage(isSceneNewest ? [...files.values()].findLast(file => file.shape) : null);
-  const newest = isSceneNewest ? null : contacts.at(-1);
-  showContact(newest?.id);
-  if (isSceneNewest) detail.show(describeFile(scene.file));
-  else if (!newest) detail.clear();
+  if (newestScene) {
+    showContact(null);
+    stageScene(newestScene);
+    detail.show(describeFile(newestScene));
+  } else {
+    stageWaterfall();
+    showContact(contacts.at(-1)?.id);
+    if (!contacts.length) detail.clear();
+  }
 }
 
 function backToLatest() {
@@ -111,7 +132,7 @@ function showList(name) {
 function onFiles(more) {
   for (const file of more) {
     files.set(file.serial, { id: file.serial, ...file });
-    if (!file.failed) isSceneNewest = Boolean(file.shape);
+    if (file.frame || file.row) newestScene = file.frame ? files.get(file.serial) : null;
   }
   // A failure is no longer listed once that file has been read again.
   const lastReading = new Map([...files.values()].map(file => [file.name, file]));
@@ -137,8 +158,8 @@ function onContacts(more) {
 async function onState(state) {
   const hasNewPings = state.waterfall.end > (waterfall.layout?.end ?? Infinity);
   await waterfall.grow(state.waterfall);
-  if (hasNewPings && isSceneNewest && state.state === "running") {
-    isSceneNewest = false;
+  if (hasNewPings && newestScene && state.state === "running") {
+    newestScene = null;
     if (isFollowing()) showLatest();
   }
   vessel = state.vessel;

@@ -13,26 +13,19 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
 from datetime import datetime, timezone
 
-from PIL import Image
-
-from lssdet_edge.outputs.chips import chip_boxes
-from lssdet_edge.outputs.drawing import BRIGHTEN
-from lssdet_edge.outputs.overview import LONGEST
 from lssdet_edge.outputs.page import assemble
-from lssdet_edge.outputs.report.content import Frame
 from lssdet_edge.sar.detections import Detections
 from lssdet_edge.sonar.contacts import Contact
 from lssdet_edge.sonar.navigation import Navigation
 from lssdet_edge.stream.health import Health, main_figures
 from lssdet_edge.stream.log import ContactLog, Entry
 from lssdet_edge.stream.view.echoes import SIDE
-from lssdet_edge.stream.view.history import SCENE, Facts, History, Shown
+from lssdet_edge.stream.view.history import SCENE, Facts, History
 from lssdet_edge.stream.view.marks import shown
+from lssdet_edge.stream.view.scenes import Scenes
 from lssdet_edge.stream.view.server import Answer, Server
-from lssdet_edge.stream.view.waterfall import BLOCK, QUALITY, ROW_HEIGHT, Fix, Waterfall, as_jpeg, known
+from lssdet_edge.stream.view.waterfall import BLOCK, ROW_HEIGHT, Fix, Waterfall, known
 
-CHIP_QUALITY = 90
-BRIGHTER = bytes(BRIGHTEN)
 PATH = re.compile(r"/([a-z-]*)(?:/(\d{1,15}))?")
 SCRIPTS = ("feed.js", "waterfall.js", "scenes.js", "contacts.js", "live.js")
 
@@ -57,6 +50,7 @@ class View:
             self._history = History(contacts, health.alarms)
             stack.pop_all()
         self.waterfall = Waterfall(self._history)
+        self._scenes = Scenes(self._history)
         self.url = self._server.url
         self._server.start()
 
@@ -67,20 +61,9 @@ class View:
             self._history.add_contacts(marked)
             self._has_new_marks = True
 
-    def add_scene(self, name: str, found: Detections, entries: Sequence[Entry]) -> None:
-        """`found` has its overview and its chips."""
-        assert found.overview is not None and found.chips is not None
-        picture, factor = found.overview.within(LONGEST)
-        ships = [
-            Shown(entry.line, entry.contact, {"box": box}, _brightened(chip, CHIP_QUALITY))
-            for entry, chip, box in zip(entries, found.chips, chip_boxes(found.xyxy).tolist(), strict=True)
-        ]
-        facts = _file(name, found.account(), len(found)) | {
-            "shape": found.shape,
-            "covered": (0, 0, picture.width * factor, picture.height * factor),
-            "frame": vars(found.overview.frame or Frame()),
-        }
-        self._history.add_file(facts, _brightened(picture, QUALITY), ships)
+    def add_scene(self, name: str, stamp: str, found: Detections, entries: Sequence[Entry]) -> None:
+        """`stamp` is that of its file when it was searched."""
+        self._scenes.add(_file(name, found.account(), len(found)), found, entries, stamp)
 
     def add_recording(self, name: str, account: str, contacts: int) -> None:
         """A recording was read to its end, and its pings are the newest in the waterfall."""
@@ -121,6 +104,8 @@ class View:
                 return _json(self._history.contacts_after(number))
             case "files":
                 return _json(self._history.files_after(number))
+            case "drawn":
+                return _json(self._scenes.drawn(number))
             case "contact-picture":
                 jpeg = self._history.contact_picture(number)
                 return Answer("image/jpeg", jpeg) if jpeg else None
@@ -166,11 +151,6 @@ class View:
             if is_fresh:
                 fix = Fix(pose.lon, pose.lat, known(pose.heading), time.time())
         return fix and fix._asdict() | {"isFresh": is_fresh}
-
-
-def _brightened(picture: Image.Image, quality: int) -> bytes:
-    """Pillow's `point` would take longer to read the table than to encode a chip."""
-    return as_jpeg(Image.frombytes("L", picture.size, picture.tobytes().translate(BRIGHTER)), quality)
 
 
 def _file(name: str, account: str, contacts: int | None) -> Facts:
