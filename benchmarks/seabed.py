@@ -65,7 +65,7 @@ def main() -> None:
     args = parser.parse_args()
     if args.what == "objects" and not args.data:
         parser.error("objects needs the folder of real data")
-    with Segmenter(args.model) as segmenter:
+    with Segmenter(args.model, threads=1) as segmenter:
         if args.what == "objects":
             objects(segmenter, args.data, args.rounds, args.seed)
         else:

@@ -8,7 +8,7 @@ TASK_OF = {
     "unet": "segment",
 }
 # A shipped model's name stands for its architecture.
-ALIASES = {"sonar-small": "dscnn-slim", "sonar-wreck": "dscnn-slim"}
+ALIASES = {"sonar-object": "dscnn-slim", "sonar-small": "dscnn-slim", "sonar-wreck": "dscnn-slim"}
 
 TILE_MULTIPLE = 32  # the coarsest stride of any of them
 

@@ -1,4 +1,4 @@
-"""Makes sonar-small's training set: objects rendered into pings, which then go through the waterfall.
+"""Makes sonar-object's training set: objects rendered into pings, which then go through the waterfall.
 
     python -m scripts.render_objects DATA OUTPUT
 

@@ -19,11 +19,13 @@ from lssdet_edge.sar.ais.api import match_ais
 from lssdet_edge.sar.detector import Detector
 from lssdet_edge.sonar import synthetic as seabed
 from lssdet_edge.sonar.contacts import centroid
+from lssdet_edge.sonar.searchers import WRECK
 from lssdet_edge.sonar.segmenter import Segmenter
 from lssdet_edge.sonar.synthetic_xtf import recording
 
 HEIGHT, WIDTH = 750, 1200
-PINGS = 680
+PINGS = 680  # with small targets
+WRECK_PINGS = 600
 SWATH = 1020  # px, from port to starboard
 PIXEL = 0.035  # m
 NORTH_SEA = {"crs": "EPSG:32631", "transform": rasterio.Affine(5, 0, 500_000, 0, -5, 6_000_000)}
@@ -84,16 +86,22 @@ def _ais_of(positions: NDArray[np.float64]) -> str:
 
 def _targets(folder: Path) -> None:
     line, picture, contacts = (folder / name for name in ("line.xtf", "targets.png", "targets.geojson"))
-    image, mask = seabed.generate(PINGS, SWATH, seed=1)
+    stretches = seabed.generate(PINGS, SWATH, seed=1), seabed.generate_wreck(WRECK_PINGS, SWATH)
+    image, mask = map(np.vstack, zip(*stretches, strict=True))
     write_bytes(line, b"".join(recording(image, PIXEL)))
     with Segmenter() as segmenter:
         found = segmenter(line)
     found.save(picture)
     found.save(contacts)
-    truth = np.array([centroid(blob) for blob in split(Strip(0, (found.track_column or 0) - SWATH // 2, mask))])
+    assert found.line and found.track_column
+    from_track = np.array([centroid(blob) for blob in split(Strip(0, -SWATH // 2, mask))])
+    truth = from_track * PIXEL / found.line.pixel + (found.track_column, 0)
     matched = np.asarray(((truth[:, None] >= found.xyxy[:, :2]) & (truth[:, None] <= found.xyxy[:, 2:])).all(2))
     hits = np.count_nonzero(matched.any(1))
     others = np.count_nonzero(~matched.any(0))
-    print(f"Generated {line} with {len(truth)} targets.")
+    print(f"Generated {line} with {len(truth)} targets, one of them a wreck.")
     print(f"Found {hits} of them, and {others} other contacts ({segmenter.backend} {segmenter.precision}).")
+    for wreck in found:
+        if wreck.kind == WRECK:
+            print(f"Wreck {wreck.id}: {wreck.length_m:.0f} by {wreck.width_m:.0f} m, to {wreck.side}.")
     print(f"Picture: {picture}\nPositions: {contacts}")

@@ -10,7 +10,7 @@ from pathlib import Path
 from lssdet_edge.limits import RANGES
 
 DATA = "a COCO file, a YOLO data.yaml, or a folder of COCO, VOC, YOLO, GeoJSON, mask or LabelMe labels"
-MODEL = "a shipped name (lssdet-edge, lssdet, sonar-small, sonar-wreck), a bundle, or the folder of a training run"
+MODEL = "a shipped name (lssdet-edge, lssdet, sonar-object, sonar-wreck, sonar-small), a bundle, or a training run"
 
 
 def within(kind: Callable[[str], float], low: float, high: float) -> Callable[[str], float]:

@@ -8,11 +8,15 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from lssdet_edge.imaging.boxes import area, intersection, sides
 from lssdet_edge.imaging.scene import Scene, Source, naming
 from lssdet_edge.imaging.tiling import strips_of
 from lssdet_edge.sonar import wreckage
 from lssdet_edge.sonar.contacts import Contact, as_outline, centroid, describe, identity, ring_around
 from lssdet_edge.sonar.searchers import Searcher
+
+LONGEST_OBJECT = 100  # px, in an image with no scale
+SAME_LENGTH = 0.6  # of a wreck's
 
 
 class ImageContacts(NamedTuple):
@@ -30,11 +34,23 @@ def search_image(
     if wrecks is None:
         return ImageContacts(contacts, 0)
     large = _contacts(source, scene, given, wrecks)
+    if given is None:
+        large = [wreck for wreck in large if not _is_one_object(wreck, contacts)]
     pixel = wrecks.assumed_pixel if given is None else float(given.mean())
     margin = wreckage.MARGIN / pixel
     are_parts = wreckage.are_parts([each.blob for each in large], [each.blob for each in contacts], margin)
     apart = [contact for contact, is_part in zip(contacts, are_parts, strict=True) if not is_part]
     return ImageContacts(large + apart, sum(are_parts))
+
+
+def _is_one_object(wreck: Contact, objects: list[Contact]) -> bool:
+    """Whether the other network sees all of it as one small thing. With no scale, a body can pass for an aircraft."""
+    box = np.array(wreck.box, float)
+    boxes = np.reshape([each.box for each in objects], (-1, 4)).astype(float)
+    length = sides(box).max()
+    is_as_long = sides(boxes).max(1) > SAME_LENGTH * length
+    coincides = intersection(boxes, box) > np.minimum(area(boxes), area(box)) / 2
+    return bool(length < LONGEST_OBJECT and (is_as_long & coincides).any())
 
 
 def _contacts(source: Source, scene: Scene, given: NDArray[np.float64] | None, searcher: Searcher) -> list[Contact]:

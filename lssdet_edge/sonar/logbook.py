@@ -15,6 +15,7 @@ from lssdet_edge import geodesy
 from lssdet_edge.imaging.strips import Strip, paint
 from lssdet_edge.sonar import shadows
 from lssdet_edge.sonar.contacts import Contact, as_outline, centroid, describe, identity, ring_around
+from lssdet_edge.sonar.hulls import hull_of
 from lssdet_edge.sonar.searchers import WRECK
 from lssdet_edge.sonar.track import Poses
 from lssdet_edge.sonar.water_column import CLASS, Structure
@@ -56,7 +57,7 @@ class Logbook:
         outward = _mirrored if is_to_port else lambda strip: strip
         pixels = self._pixels_around(blob, outward)
         if kind == WRECK:
-            blob = outward(shadows.without_shadow(outward(blob), pixels, self.pixel))
+            blob = outward(hull_of(outward(blob), pixels, self.pixel))
         poses = self.poses(blob.top, blob.bottom)
         height = shadows.height_of(outward(blob), pixels, self.pixel, poses["altitude"])
         return replace(self._placed(blob, poses), height_m=height, kind=kind)

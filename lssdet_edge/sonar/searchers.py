@@ -23,12 +23,12 @@ BOTH = "sonar-all"
 
 
 class BothModels(Model):
-    """`sonar-small` and `sonar-wreck` as one model. Its network is the first one's."""
+    """`sonar-object` and `sonar-wreck` as one model. Its network is the first one's."""
 
     name = BOTH
 
     def __init__(self) -> None:
-        self.objects = BundledModel("sonar-small")
+        self.objects = BundledModel("sonar-object")
         self.wrecks = BundledModel("sonar-wreck")
         parts = (self.objects, self.wrecks)
         self.checksums = {f"{part.name}/{file}": digest for part in parts for file, digest in part.checksums.items()}

@@ -38,8 +38,8 @@ class Segmenter(Finder[Segmentation]):
     It is a context manager, and threads may share it.
 
     Args:
-        model: "sonar-all" for objects and wrecks, "sonar-small" or "sonar-wreck" for one of them, or the path of a
-            bundle or a training run.
+        model: "sonar-all" for objects and wrecks, "sonar-object" or "sonar-wreck" for one of them, "sonar-small"
+            for bodies at short range, or the path of a bundle or a training run.
         backend: "auto" for the fastest that works, "cuda", "tensorrt", "openvino" or "onnxruntime".
         conf: The score from which a pixel is target, or None for each network's own threshold.
         precision: "auto" for the back end's fastest, "int8", "fp16" or "fp32".

@@ -1,4 +1,4 @@
-"""A target's shadow, which gives its height above the seabed and is no part of its outline."""
+"""A target's height above the seabed, from the length of its shadow."""
 
 from __future__ import annotations
 
@@ -7,9 +7,8 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from lssdet_edge.imaging.strips import Strip, paint
+from lssdet_edge.imaging.strips import Strip
 from lssdet_edge.sonar.series import running_median
-from lssdet_edge.sonar.waterfall import SEABED_LEVEL
 
 ROWS_BEFORE, ROWS_AFTER = 96, 16  # around a target, which show the seabed that its shadow falls on
 DARK = 0.55  # of that seabed's level: what is under it counts toward a shadow
@@ -19,23 +18,6 @@ LOWEST = 0.1  # m: dark speckle passes for the shadow of anything lower
 LATEST_START = 0.5  # m beyond the target's outline
 BAND = 0.5  # m along the track, over which the speckle is averaged
 MOST_BANDS = 64
-LEAST_LIT = 0.3  # the share of a target that must be left without its shadow, or it keeps its outline
-
-
-def without_shadow(blob: Strip, pixels: Strip, pixel: float) -> Strip:
-    """A blob less the shadow along its far edge. The arguments are as for `height_of`.
-
-    Each row is cut where the most darkness lies beyond the cut. So a dark hold stays, as the far side of the hull
-    is bright, and a thin spar out in the shadow does not.
-    """
-    level = paint([pixels], blob.top, blob.left, blob.bottom, blob.right, np.uint8).values / np.float32(SEABED_LEVEL)
-    darkness = np.where((blob.values > 0) & (level > 0), DARK - level, 0)
-    beyond = np.cumsum(np.pad(darkness, ((0, 0), (0, 1)))[:, ::-1], 1)[:, ::-1]  # from each column on
-    cuts = running_median(beyond.argmax(1).astype(float), round(BAND / pixel))
-    lit = blob.values * (np.arange(blob.values.shape[1]) < cuts[:, None])
-    if np.count_nonzero(lit) < LEAST_LIT * np.count_nonzero(blob.values):
-        return blob
-    return Strip(blob.top, blob.left, lit).trimmed() or blob
 
 
 def height_of(mask: Strip, pixels: Strip, pixel: float, altitudes: NDArray[np.float64]) -> float | None:

@@ -13,7 +13,7 @@ from lssdet_edge.postprocess.tiles import TileDetector, disagreement
 from lssdet_edge.sar.synthetic import generate
 from lssdet_edge.sonar import synthetic as seabed
 
-each_model = pytest.mark.parametrize("model", ["lssdet-edge", "lssdet", "sonar-small", "sonar-wreck"])
+each_model = pytest.mark.parametrize("model", ["lssdet-edge", "lssdet", "sonar-object", "sonar-small", "sonar-wreck"])
 
 
 @pytest.fixture(params=["cuda", "tensorrt"])

@@ -29,7 +29,8 @@ def test_demo_finds_its_ships_and_draws_them(lssdet):
     assert (np.asarray(Image.open("lssdet-demo/ships.png")) == COLOUR).all(2).sum() > 1000
     assert out.count("Dark ship") == 1
     assert (np.asarray(Image.open("lssdet-demo/ships.png")) == ALERT).all(2).sum() > 50
-    assert "Found 8 of them, and 0 other contacts" in out
+    assert "Found 9 of them, and 0 other contacts" in out
+    assert out.count("Wreck ") == 1
     assert (np.asarray(Image.open("lssdet-demo/targets.png")) == COLOUR).all(2).sum() > 1000
 
 

@@ -1,6 +1,6 @@
 """Lines of pure speckle, and objects painted into pings.
 
-It shares nothing with the renderer that sonar-small learnt from. That one casts rays at a shape. This one scales the
+It shares nothing with the renderer that sonar-object learnt from. That one casts rays at a shape. This one scales the
 recorded samples between three ranges, which follow from a flat-topped object's outline and height.
 """
 

@@ -205,7 +205,7 @@ def test_lengths_filter_and_what_is_left_out_is_counted(found):
         Segmenter(min_length=5, max_length=2)
 
 
-@pytest.mark.parametrize("name", ["sonar-small", "sonar-wreck"])
+@pytest.mark.parametrize("name", ["sonar-object", "sonar-small", "sonar-wreck"])
 def test_shipped_weights_state_their_terms(name):
     assert ("academic use" in Bundle.open(name).manifest.terms) == (
         "academic use" in (SHIPPED / name / "README.md").read_text()

@@ -10,7 +10,7 @@ from lssdet_edge.backends.base import PlainNetwork
 from lssdet_edge.bundle import Manifest
 from lssdet_edge.imaging.scene import Scene
 from lssdet_edge.imaging.strips import Strip, join
-from lssdet_edge.sonar import shadows
+from lssdet_edge.sonar.hulls import hull_of
 from lssdet_edge.sonar.image_search import search_image
 from lssdet_edge.sonar.pooling import Pooler
 from lssdet_edge.sonar.resolution import Resolution
@@ -112,10 +112,18 @@ def test_pooling_does_not_depend_on_how_the_rows_come(seed):
     assert (back.left, back.right, back.bottom) == (whole.left, whole.right, whole.bottom)
 
 
-def test_a_wrecks_shadow_is_taken_out_and_its_dark_hold_is_not():
+def test_a_wreck_loses_its_shadow_and_its_fringe_and_keeps_its_dark_hold():
     across = np.repeat([SEABED, 220, 8, 220, 8, 150, 8, SEABED], [50, 10, 30, 10, 40, 3, 20, 37])
     pixels = Strip(0, 0, np.tile(across.astype(np.uint8), (200, 1)))
-    hull = shadows.without_shadow(Strip(20, 48, np.ones((150, 100))), pixels, 0.1)
-    assert (hull.top, hull.bottom, hull.left, hull.right, hull.values.all()) == (20, 170, 48, 100, True)
+    hull = hull_of(Strip(20, 40, np.ones((150, 108))), pixels, 0.1)
+    assert (hull.top, hull.bottom, hull.left, hull.right, hull.values.all()) == (20, 170, 49, 100, True)
     all_dark = Strip(20, 102, np.ones((150, 30)))
-    assert shadows.without_shadow(all_dark, pixels, 0.1) is all_dark
+    assert hull_of(all_dark, pixels, 0.1) is all_dark
+
+
+def test_a_body_in_a_picture_with_no_scale_is_no_wreck():
+    image = np.full((200, 200), SEABED, np.uint8)
+    image[50:110, 50:110] = HULL
+    image[54:106, 70:90] = BRIGHT
+    contacts, parts = search_image(image, Scene(image.shape, image.__getitem__), None, OBJECTS, WRECKS)
+    assert ([contact.kind for contact in contacts], parts) == (["object"], 0)

@@ -41,8 +41,7 @@ def test_every_back_end_outlines_the_targets(backend, precision):
     ],
     ids=["dark", "RGB", "16-bit", "float", "dB"],
 )
-def test_the_gain_and_the_type_hardly_matter(convert):
-    segmenter = Segmenter("sonar-small")
+def test_the_gain_and_the_type_hardly_matter(segmenter, convert):
     assert dice(segmenter(convert(IMAGE)).mask, segmenter(IMAGE).mask) > 0.95
 
 

@@ -100,7 +100,7 @@ def test_a_growing_recording_is_followed_and_drained_on_sigterm(start, line, exp
     until(logged)
     assert len(logged()) < len(expected)
     stop(process)
-    assert_contacts(logged(), expected)
+    assert_contacts(logged(), expected, metres=expected.line.pixel)  # a glance moves an outline a little
     assert health()["bad_packets"] == 0
 
 

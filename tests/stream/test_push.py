@@ -28,12 +28,16 @@ def test_streams_in_several_threads_give_the_files_contacts(segmenter, pings, ex
             assert sorted(contacts, key=lambda each: -each.score) == expected.contacts
 
 
-def test_contacts_come_while_the_line_goes_on_and_buffers_may_be_reused(segmenter, pings, expected):
+def test_contacts_come_while_the_line_goes_on_and_buffers_may_be_reused(segmenter, pings):
+    # The line twice over fills several windows.
+    pings = [replace(ping, time=n * 0.03, lon=math.nan, lat=math.nan) for n, ping in enumerate(pings * 2)]
+    whole = segmenter.stream(prompt=False)
+    expected = whole.extend(pings) + whole.finish()
     stream, buffer, contacts = segmenter.stream(prompt=False), np.empty_like(pings[0].port.samples), []
     for ping in pings:
         buffer[:] = ping.port.samples
         contacts += stream.push(replace(ping, port=replace(ping.port, samples=buffer)))
-    assert len(expected) / 2 <= len(contacts) and all(contact in expected.contacts for contact in contacts)
+    assert 3 <= len(expected) / 2 <= len(contacts) and all(contact in expected for contact in contacts)
     assert (len(contacts + stream.finish()), stream.finish()) == (len(expected), [])
     with pytest.raises(LssDetError, match="finished"):
         stream.push(pings[0])
