@@ -126,7 +126,7 @@ def test_the_python_examples_run(beside_the_demo):
             if language == "python":
                 exec(text, names)
     assert names["ships"].lonlat.shape == (19, 2)
-    assert names["targets"].lonlat.shape == (8, 2)
+    assert names["targets"].lonlat.shape == (9, 2)
 
 
 @pytest.mark.parametrize("page", OTHER_PAGES + WALKTHROUGHS, ids=name_of)
