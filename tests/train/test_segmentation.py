@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 from unittest.mock import Mock
 
 import numpy as np
@@ -15,7 +16,9 @@ from lssdet_edge.imaging.blobs import split
 from lssdet_edge.imaging.strips import Strip
 from lssdet_edge.limits import NOISES
 from lssdet_edge.sonar.synthetic import generate
+from lssdet_edge.train.checkpoint import State
 from lssdet_edge.train.mask_batches import MaskBatches
+from lssdet_edge.train.request import TrainingRequest
 from tests.samples import write_masks
 
 
@@ -120,3 +123,12 @@ def test_eval_agrees_with_the_segmenter_and_adds_noise(lssdet, segmenter, datase
     assert [each["Dice"] for each in figures["noise"].values()] == pytest.approx([figures["Dice"]] * 4, abs=2)
     assert (status, Image.open(tmp_path / "roc.png").size) == (0, (1000, 450))
     assert "salt" in lssdet("eval", "sonar-small", dataset, "--noise", "salt", "--snr", 10)[1]
+
+
+def test_a_begun_run_keeps_its_layers_when_the_shipped_model_changes(tmp_path):
+    request = TrainingRequest(start="sonar-wreck")
+    recipe = request.recipe(Bundle.open("sonar-wreck").manifest)
+    begun = replace(recipe, options=None, tile=384)
+    State(begun.settings(), torch.nn.ModuleDict(), []).save(tmp_path / "checkpoint")
+    assert request.as_begun(recipe, tmp_path / "checkpoint") == begun != recipe
+    assert request.as_begun(recipe, tmp_path / "none") == recipe
