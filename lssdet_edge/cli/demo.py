@@ -86,8 +86,10 @@ def _ais_of(positions: NDArray[np.float64]) -> str:
 
 def _targets(folder: Path) -> None:
     line, picture, contacts = (folder / name for name in ("line.xtf", "targets.png", "targets.geojson"))
-    stretches = seabed.generate(PINGS, SWATH, seed=1), seabed.generate_wreck(WRECK_PINGS, SWATH)
-    image, mask = map(np.vstack, zip(*stretches, strict=True))
+    bodies, on_bodies = seabed.generate(PINGS, SWATH, seed=1)
+    hull, on_hull = seabed.generate_wreck(WRECK_PINGS, SWATH)
+    image = np.vstack([bodies, hull])
+    mask = np.vstack([on_bodies, on_hull])
     write_bytes(line, b"".join(recording(image, PIXEL)))
     with Segmenter() as segmenter:
         found = segmenter(line)
