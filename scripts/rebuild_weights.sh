@@ -35,7 +35,7 @@ case $model in
     stage 1 "$data/sdvd" --steps 20000
     recipe=(runs/objects "$data/sdvd" --from "runs/$model-1" --convolution dilated --steps 6000 --lr 4e-3
       --pixel-size 0.08) ;;
-  sonar-small) recipe=("$data/sdvd" --from sonar-object --steps 2800 --lr 2e-3 --pixel-size 0.035) ;;
+  sonar-small) recipe=("$data/sdvd" --steps 20000 --pixel-size 0.035) ;;
   sonar-wreck)
     made runs/objects python -m scripts.render_objects "$data"
     made runs/wreck-masks python -m scripts.label_wrecks "$data"
