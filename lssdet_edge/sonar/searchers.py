@@ -18,7 +18,7 @@ from lssdet_edge.sonar.stitching import Stitcher
 from lssdet_edge.sonar.tracer import Tracer
 from lssdet_edge.sonar.zoom import Zoomed
 
-OBJECT, WRECK = "object", "wreck"  # the classes of the shipped models, which those fine-tuned from them keep
+OBJECT, WRECK = "object", "wreck"  # the classes of the default models, which those fine-tuned from them keep
 BOTH = "sonar-all"
 
 
