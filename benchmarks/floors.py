@@ -1,7 +1,6 @@
 """Every interface against its floor, as Markdown.
 
     LSSDET_DATA=/path/to/data python -m benchmarks.floors FOLDER [ROW ...]
-    LSSDET_DATA=/path/to/data python -m benchmarks.floors FOLDER pyxtf
 
 The inputs are built in FOLDER, which needs 2 GB. Everything uses every core, with compiled graphs in the cache.
 """
@@ -33,16 +32,16 @@ from lssdet_edge.sonar.pings import PingCounts
 from lssdet_edge.sonar.readers.xtf import read_xtf
 
 SHIPS = "lssdet-edge"
+SONAR = ("sonar-small", "sonar-wreck")  # whose tiles differ in size
 # Each row's file, what writes it, and its model.
 ROWS = {
     "One chip": ("chip", functools.partial(inputs.write_chips, count=1), SHIPS),
-    "10,000 chips": ("chips", functools.partial(inputs.write_chips, count=10_000), SHIPS),
+    "2000 chips": ("chips", functools.partial(inputs.write_chips, count=2000), SHIPS),
     "Strip": ("strip.tif", inputs.write_strip, SHIPS),
     "COG": ("cog.tif", inputs.write_cog, SHIPS),
     "Harbour": ("harbour.tif", inputs.write_harbour, SHIPS),
     "Zipped SAFE": ("S1A_IW_GRDH.zip", inputs.write_product, SHIPS),
-    "XTF, wrecks": ("hour.xtf", lambda path, _: inputs.write_survey(path, 3600), "sonar-wreck"),
-    "XTF, small targets": ("hour.xtf", lambda path, _: inputs.write_survey(path, 3600), "sonar-small"),
+    "20 minutes of XTF": ("line.xtf", lambda path, _: inputs.write_survey(path, 1200), "sonar-all"),
 }
 
 
@@ -80,9 +79,11 @@ def run_tiles(backend, tiles):
 
 def network(model, tiles):
     """The time of so many tiles of each size, at the best throughput."""
-    total, whole = 0, Bundle.open(model)
+    bundles = [Bundle.open(SHIPS), Bundle.open(SHIPS).for_chips()] if model == SHIPS else map(Bundle.open, SONAR)
+    by_side = {bundle.manifest.tile: bundle for bundle in bundles}
+    total = 0
     for side, count in tiles.items():
-        backend = backends.load(whole if side == whole.manifest.tile else whole.for_chips(), throughput=count > 1)
+        backend = backends.load(by_side[side], throughput=count > 1)
         some, blank = min(count, 400), np.ones((side, side), np.uint8)
         total += seconds(run_tiles, backend, [blank] * some) * count / some
     return total
@@ -96,7 +97,7 @@ def in_python(model, files):
         if files[0].suffix == ".jpg":
             loaded(files[0])
         sides.clear()
-        return seconds(each, loaded, files), Counter(sides)
+        return seconds(list, loaded.each(files)), Counter(sides)
 
 
 def row(folder, data, name, write, model):
@@ -108,7 +109,7 @@ def row(folder, data, name, write, model):
     for old in folder.glob("log.jsonl*"):
         old.unlink()
     stream = command("stream", source, "--model", model, "--once", "--settle", 0, "--log", folder / "log.jsonl")
-    return reading, computing, python, cli, stream, python / max(reading, computing), python / (reading + computing)
+    return reading, computing, python, cli, stream
 
 
 def training_step():
@@ -163,13 +164,8 @@ def against_pyxtf(folder):
 def main(folder, *names):
     folder, data = Path(folder), Path(os.environ["LSSDET_DATA"])
     folder.mkdir(exist_ok=True)
-    if names == ("pyxtf",):
-        against_pyxtf(folder)
-        return
     command("doctor")
-    print(
-        "| Input | Read | Network | Python | Command | Stream | Over the larger | Over the sum |\n" + "|---" * 8 + "|"
-    )
+    print("| Input | Read | Network | Python | Command | Stream |\n" + "|---" * 6 + "|")
     for name in names or ROWS:
         print(f"| {name} |", " | ".join(f"{value:.3g}" for value in row(folder, data, *ROWS[name])), "|", flush=True)
     if not names:

@@ -16,13 +16,20 @@ from lssdet_edge.backends.openvino import import_openvino
 openvino = import_openvino()
 
 
-def compiled(folder, hint):
+def model_in(folder):
+    """The model's file, which is made the first time."""
     if not (file := folder / "yolo26n.xml").exists():
         from benchmarks.peers import yolo26n_int8
         from lssdet_edge.sar.synthetic import generate
 
         openvino.save_model(yolo26n_int8(generate(TILE, TILE)[0]), file, compress_to_fp16=False)
-    return openvino.Core().compile_model(file, "CPU", {"PERFORMANCE_HINT": hint, "INFERENCE_PRECISION_HINT": "f32"})
+    return file
+
+
+def compiled(folder, hint):
+    return openvino.Core().compile_model(
+        model_in(folder), "CPU", {"PERFORMANCE_HINT": hint, "INFERENCE_PRECISION_HINT": "f32"}
+    )
 
 
 def seconds_a_tile(folder, hint, count=60):

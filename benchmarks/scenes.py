@@ -1,18 +1,11 @@
-"""Whole scenes from file to GeoJSON, beside YOLO26n and SAHI.
+"""Whole scenes from file to GeoJSON, beside YOLO26n and SAHI, for `benchmarks.headline`."""
 
-    LSSDET_DATA=/path/to/data python -m benchmarks.scenes FOLDER [--sahi]
-
-The scenes are built in FOLDER, which needs 2 GB. Everything uses every core. It prints a Markdown table.
-"""
-
-import argparse
 import json
 import math
 import os
 import subprocess
 import sys
 import time
-from pathlib import Path
 from statistics import median
 
 import numpy as np
@@ -23,15 +16,12 @@ from rasterio.windows import Window
 
 HEIGHT, WIDTH = 16_000, 25_600
 TILE, OVERLAP = 608, 0.2
-# From the file to GeoJSON's text, with the model loaded, as the peer's is.
-LOADED = """
-import sys, time
-from lssdet_edge import Detector
-from lssdet_edge.outputs.writers import as_geojson
-detector, start = Detector(throughput=True), time.perf_counter()
-as_geojson({"scene": detector(sys.argv[1])})
-print(time.perf_counter() - start)
-"""
+# Each row's file, and the command's options.
+ROWS = {
+    "Open sea": ("open-sea", []),
+    "Open sea, searching every tile": ("open-sea", ["--every-tile"]),
+    "Crowded": ("crowded", []),
+}
 
 
 def sources(data, kind):
@@ -79,47 +69,23 @@ def slices(height, width):
     return math.prod(math.ceil((side - TILE) / (TILE - int(TILE * OVERLAP))) + 1 for side in (height, width))
 
 
-def main():
-    parser = argparse.ArgumentParser()
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("--sahi", action="store_true", help="also run SAHI, which takes minutes and gigabytes")
-    args = parser.parse_args()
-    args.folder.mkdir(exist_ok=True)
-    scenes = {"crowded": 1, "crowded-tenth": 10, "open-sea": 1}
-    headings = [
-        "Scene",
-        "Ships",
-        "YOLO26n, s",
-        "Command, s",
-        "Speed-up",
-        "MB",
-        "Loaded, s",
-        "Speed-up",
-        "SAHI, s",
-        "MB",
-    ]
-    print(f"| {' | '.join(headings)} |\n{'|---' * len(headings)}|")
-    for name, share in scenes.items():
-        shape = [round(side / share**0.5) for side in (HEIGHT, WIDTH)]
-        scene, output = args.folder / f"{name}.tif", args.folder / f"{name}.geojson"
+def yolo_seconds(folder):
+    """Of one tile, at the best throughput of every core."""
+    return printed("-m", "benchmarks.sahi_peer", folder)
+
+
+def table(folder, data, with_sahi):
+    print("| Scene | Ships | YOLO26n, s | Command, s | Speed-up | MB | SAHI, s | MB |\n" + "|---" * 8 + "|")
+    for row, (name, options) in ROWS.items():
+        scene, output = folder / f"{name}.tif", folder / f"{name}.geojson"
         if not scene.exists():
-            build(scene, sources(Path(os.environ["LSSDET_DATA"]), name.removesuffix("-tenth")), *shape)
+            build(scene, sources(data, name), HEIGHT, WIDTH)
+        command = ("-m", "lssdet_edge", "detect", scene, *options, "-o", output)
         # In turns, as a shared machine's speed drifts.
-        rounds = [
-            (
-                printed("-m", "benchmarks.sahi_peer", args.folder) * slices(*shape),
-                *timed("-m", "lssdet_edge", "detect", scene, "-o", output),
-                printed("-c", LOADED, scene),
-            )
-            for _ in range(3)
-        ]
-        yolo, seconds, megabytes, loaded = map(median, zip(*rounds, strict=True))
-        figures = [yolo, seconds, yolo / seconds, megabytes, loaded, yolo / loaded]
-        if args.sahi and share == 1:
-            figures += timed("-m", "benchmarks.sahi_peer", args.folder, scene)
+        rounds = [(yolo_seconds(folder) * slices(HEIGHT, WIDTH), *timed(*command)) for _ in range(3)]
+        yolo, seconds, megabytes = map(median, zip(*rounds, strict=True))
+        figures = [yolo, seconds, yolo / seconds, megabytes]
+        if with_sahi and name == "crowded":  # its time does not depend on what the scene shows
+            figures += timed("-m", "benchmarks.sahi_peer", folder, scene)
         ships = len(json.loads(output.read_text())["features"])
-        print(f"| {name} | {ships} | {' | '.join(f'{value:.1f}' for value in figures)} |", flush=True)
-
-
-if __name__ == "__main__":
-    main()
+        print(f"| {row} | {ships} | {' | '.join(f'{value:.1f}' for value in figures)} |", flush=True)
