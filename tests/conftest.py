@@ -44,17 +44,18 @@ def segmenter():
 
 
 @pytest.fixture(scope="session")
-def binding(tmp_path_factory):
+def twin():
+    """What builds `_C` for the CPU."""
     probe = ["g++", "-fsyntax-only", "-xc++", "-"]
     if not shutil.which("g++") or subprocess.run(probe, input=b"_Float16 x;", capture_output=True).returncode:
         pytest.skip("needs a g++ with _Float16: 12 on x86-64, 13 on Arm")
-    return host_build.compile_binding(tmp_path_factory.mktemp("binding"))
+    return host_build
 
 
 @pytest.fixture(scope="session")
-def kernels(binding):
+def kernels(twin):
     """`_C`, built for the CPU."""
-    return host_build.load(host_build.link(binding, binding.parent))
+    return twin.load(twin.library())
 
 
 @pytest.fixture(scope="session")

@@ -1,7 +1,6 @@
 """The real kernel and binding source, run on the CPU."""
 
 import os
-import shutil
 import subprocess
 import sys
 
@@ -18,8 +17,7 @@ def test_kernel_matches_its_reference(kernels, case, dtype):
     cases.check(case, dtype, kernels, "cpu")
 
 
-def sanitized_parity(binding, folder, source=host_build.KERNELS, flags=()):
-    library = host_build.link(binding, folder, [*host_build.SANITIZE, *flags], source)
+def sanitized_parity(library):
     runtimes = [
         subprocess.check_output(["g++", f"-print-file-name={n}"], text=True) for n in ("libasan.so", "libstdc++.so")
     ]
@@ -30,26 +28,17 @@ def sanitized_parity(binding, folder, source=host_build.KERNELS, flags=()):
     )
 
 
-def test_every_case_is_clean_under_address_sanitizer(binding, tmp_path):
-    result = sanitized_parity(binding, tmp_path)
+def test_every_case_is_clean_under_address_sanitizer(twin):
+    result = sanitized_parity(twin.library(sanitized=True))
     assert result.returncode == 0, result.stderr
     assert "cases match on cpu" in result.stdout
 
 
-@pytest.mark.parametrize(
-    ("file", "right", "wrong", "report"),
-    [
-        ("strip_pool.cuh", "along < size; along += lanes) visit", "along <= size; along += lanes) visit", "overflow"),
-        ("csat.cuh", "  __syncthreads();\n\n  // Scale", "  // Scale", "differs from its reference"),
-    ],
-    ids=["overrun", "missing barrier"],
-)
-def test_a_planted_fault_is_caught(binding, tmp_path, file, right, wrong, report):
-    source = shutil.copytree(host_build.KERNELS, tmp_path / "kernels")
-    (source / file).write_text((source / file).read_text().replace(right, wrong))
-    result = sanitized_parity(binding, tmp_path, source, ["-O0"])
+@pytest.mark.parametrize("fault", host_build.FAULTS.values(), ids=host_build.FAULTS)
+def test_a_planted_fault_is_caught(twin, fault):
+    result = sanitized_parity(twin.library(sanitized=True, fault=fault))
     assert result.returncode != 0
-    assert report in result.stderr
+    assert fault.report in result.stderr
 
 
 @pytest.mark.parametrize(
