@@ -35,7 +35,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("-o", "--output", type=Path, help="file of ships: .geojson, .csv, .kml, .gpkg or COCO .json (default: print)")
     add(
         "--format",
-        choices=("geojson", "csv", "kml", "coco"),
+        choices=("geojson", "csv", "kml", "gpkg", "coco"),
         help="format of the output (default: that of its suffix, or geojson)",
     )
     options.add_outlines(parser)
@@ -43,7 +43,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("--report", type=Path, metavar="HTML", help="one offline page in which to look at, review and print the ships")
     add("--chips", type=Path, metavar="FOLDER", help="folder that gets a small PNG of each ship")
     add("--dropped", type=Path, metavar="FILE", help="file of what was dropped, and why, in a format of -o")
-    add("--model", default="lssdet-edge", help=f"cfar, {options.MODEL} (default: %(default)s)")
+    add("--model", default="lssdet-edge", help="lssdet-edge (default), lssdet, cfar, a bundle, or a training run")
     options.add_pixel_size(parser, "side of a pixel on the ground, for images with no georeferencing")
     add("--aoi", metavar="AREA", help="search only this area: polygons in a .geojson or .shp file, or W,S,E,N")
     options.add_sifting(parser)

@@ -20,7 +20,7 @@ def add_arguments(parser: ArgumentParser) -> None:
     add("-o", "--output", type=Path, help="file of ships: .geojson, .csv, .kml or .gpkg (default: print them)")
     add(
         "--format",
-        choices=("geojson", "csv", "kml"),
+        choices=("geojson", "csv", "kml", "gpkg"),
         help="format of the output (default: that of its suffix, or geojson)",
     )
     options.add_outlines(parser)

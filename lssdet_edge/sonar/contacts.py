@@ -59,7 +59,8 @@ class Contact:
         height_m: Of its tallest part above the seabed, from its shadow or its echoes in the water.
         outline: A closed ring of longitudes and latitudes around it.
         passed_at: When its last part was abeam, in seconds on the pings' own clock. See `PingStream.delay`.
-        among_pings: A ring around it, as (N, 3): the ping's place in its line, metres to starboard, and the altitude.
+        among_pings: A ring around it, as (N, 4): the ping's place in its line, metres to starboard, metres along
+            the track, and the altitude.
         kind: Its class: "wreck", "object", "water column", or that of a model of your own.
     """
 

@@ -87,7 +87,7 @@ class Logbook:
             time=EPOCH + timedelta(seconds=seconds) if math.isfinite(seconds) else None,
             id=identity(int(pose["ping"]), seconds, int(middle[0]), int(middle[1])),
             outline=as_outline(places[1:]),
-            among_pings=np.column_stack([abeam["index"], ring[:, 0] * self.pixel, abeam["altitude"]]),
+            among_pings=np.column_stack([abeam["index"], ring * self.pixel, abeam["altitude"]]),
             passed_at=passed_at if math.isfinite(passed_at) else None,
         )
 

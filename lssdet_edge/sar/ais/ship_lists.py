@@ -106,7 +106,7 @@ def _of_geojson(document: Any) -> Listing:
             middle = reproject(middle, crs)
         rows.append((middle[0].tolist() if len(middle) else None, dict(feature.get("properties") or {})))
     names = dict.fromkeys(name for _, properties in rows for name in properties)
-    headings = [heading for name in names for heading in (BOX if name == "box" else [name])]
+    headings = [heading for name in names for heading in ((*BOX, *POSITION) if name == "box" else [name])]
     areas = {image: shapely.from_wkt(text) for image, text in document.get("footprints", {}).items()}
     footprints = {image: area.wkt for image, area in areas.items() if not area.is_empty}
     return Listing(rows, tuple(dict.fromkeys([*headings, *POSITION])), footprints)

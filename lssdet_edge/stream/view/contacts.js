@@ -53,12 +53,12 @@ class CloseUp extends Viewer {
   }
 
   /** Gives the element that shows it, or null if it has none. `file` is that of a ship's scene. */
-  of(contact, file, rowHeight) {
+  of(contact, file) {
     const { mark } = contact;
     if (!mark || (file && !file.covered)) return null;
     if (contact.serial === this.#serial) return this.container;
     this.#serial = contact.serial;
-    const frame = file?.frame ?? { matrix: [mark.pixel, 0, 0, -rowHeight * mark.pixel], is_in_metres: true };
+    const frame = file?.frame ?? { matrix: [mark.pixel, 0, 0, -mark.row], is_in_metres: true };
     const address = `contact-picture/${contact.line}?${contact.serial}`;
     const image = file ? brightened(address, this) : address;
     this.update({

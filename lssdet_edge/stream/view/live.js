@@ -78,7 +78,7 @@ function showContact(id) {
 function describeShownContact() {
   if (!shownContact || !waterfall.layout) return;
   const contact = contacts[shownContact - 1];
-  const picture = closeUp.of(contact, files.get(contact.mark?.file), waterfall.layout.rowHeight);
+  const picture = closeUp.of(contact, files.get(contact.mark?.file));
   detail.show(describeContact(contact, picture, vessel));
 }
 

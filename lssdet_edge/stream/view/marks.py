@@ -22,11 +22,11 @@ QUALITY = 85
 def shown(entry: Entry, contact: Contact, row_of: Callable[[int], int], waterfall: Waterfall) -> Shown:
     """It has no mark or picture if its pings have left memory. `row_of` gives a ping's row from its place in the line.
 
-    The mark has the outline's `ring` and the picture's `box`, in pixels from the track and rows, and the `pixel`'s
-    metres of range.
+    The mark has the outline's `ring` and the picture's `box`, in pixels from the track and rows, the `pixel`'s
+    metres of range, and a `row`'s metres of track.
     """
     assert contact.among_pings is not None
-    indices, across, altitudes = contact.among_pings.T
+    indices, across, along, altitudes = contact.among_pings.T
     rows = np.array([row_of(int(index)) for index in indices])
     margin = MARGIN // ROW_HEIGHT
     cutting = waterfall.cut(int(rows.min()) - margin, int(rows.max()) + margin + 1)
@@ -43,6 +43,7 @@ def shown(entry: Entry, contact: Contact, row_of: Callable[[int], int], waterfal
         "ring": np.column_stack([columns.round(1), rows + 0.5]).tolist(),
         "box": (left, cutting.top, right, cutting.top + len(pixels)),
         "pixel": float(reaches[0]) / SIDE,
+        "row": float(np.ptp(along) / max(np.ptp(rows), 1)),
     }
     return Shown(entry.line, entry.contact, mark, as_jpeg(Image.fromarray(pixels), QUALITY))
 
