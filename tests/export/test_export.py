@@ -131,7 +131,10 @@ def test_a_refused_export_leaves_the_old_file(lssdet, tmp_path, monkeypatch):
         *(("sonar-small", precision) for precision in ("fp32", "fp16", "int8")),
     ],
 )
-def test_tensorrt_rtx_builds_an_engine(lssdet, tmp_path, model, precision):
+def test_tensorrt_rtx_builds_an_engine(lssdet, tmp_path, monkeypatch, model, precision):
+    monkeypatch.setattr(
+        verify, "GENERATED_SCENES", 48 if precision == "int8" else 6
+    )  # only this checks the signed form
     path, raw = tmp_path / "model.engine", ["--raw"] * (model == "lssdet")
     status, _, err = lssdet(
         "export", model, *raw, "--format", "tensorrt", "--precision", precision, "--arch", "sm_86", "-o", path

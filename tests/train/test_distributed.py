@@ -11,9 +11,8 @@ from tests.stream.simulator import free_port
 # The command, less the bundle, and with each process's weights kept for the test to compare.
 PROGRAM = """
 import sys, torch
-from lssdet_edge.cli import main, train
-from lssdet_edge.train import distributed
-from lssdet_edge.train import steppers
+from lssdet_edge.cli import main
+from lssdet_edge.train import api, distributed, steppers
 
 step = steppers.Backpropagation.__call__
 def spy(self, number, tiles, targets):
@@ -21,7 +20,7 @@ def spy(self, number, tiles, targets):
     torch.save((self.network.state_dict(), tiles), f"{distributed.rank()}.pt")
     return losses
 steppers.Backpropagation.__call__ = spy
-train.make_bundle = lambda *_: sys.exit(0)
+api.make_bundle = lambda *_, **__: sys.exit(0)
 sys.exit(main())
 """
 
