@@ -221,7 +221,9 @@ def test_a_log_of_an_older_release_does_not_get_its_contacts_again(found, tmp_pa
     log.close()
     log = ContactLog(tmp_path / "log")
     other = (point, properties | {"side": "port"})
-    assert [each["properties"]["side"] for each in log.add([(point, properties), other], provisional)] == ["port"]
+    log.begin("line.xtf")
+    entries = log.add([(point, properties), other], provisional)
+    assert [each.contact["properties"]["side"] for each in entries if each.is_new] == ["port"]
     log.close()
 
 

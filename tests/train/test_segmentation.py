@@ -114,7 +114,8 @@ def test_a_bad_recipe_is_named(lssdet, dataset, tmp_path, arguments, message):
     assert message in err
 
 
-def test_eval_agrees_with_the_segmenter_and_adds_noise(lssdet, segmenter, dataset, tmp_path):
+def test_eval_agrees_with_the_segmenter_and_adds_noise(lssdet, dataset, tmp_path):
+    segmenter = Segmenter("sonar-small")
     status, out, _ = lssdet("eval", "sonar-small", dataset, "--json", "--noise", "--roc", tmp_path / "roc.png")
     figures = json.loads(out)
     pairs = [generate(160, 170, seed) for seed in range(100, 105)]
