@@ -6,7 +6,7 @@
 set -uo pipefail
 cd "$(dirname "$0")/.."
 out=${OUT:-build/gpu_check}
-[ $# -gt 0 ] || set -- checks lssdet-edge lssdet sonar-small sonar-wreck dscnn csat ghost ms_pool dsconv
+[ $# -gt 0 ] || set -- checks lssdet-edge lssdet sonar-object sonar-small sonar-wreck dscnn csat ghost ms_pool dsconv
 failed=0
 mkdir -p "$out"
 

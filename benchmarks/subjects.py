@@ -6,7 +6,7 @@ from lssdet_edge.export.engine_graph import to_graph
 from lssdet_edge.export.lower import lower
 from tests.ops.checks import untrained
 
-TILES = {"lssdet-edge": 608, "lssdet": 608, "sonar-small": 256, "sonar-wreck": 256, "dscnn": 256}
+TILES = {"lssdet-edge": 608, "lssdet": 608, "sonar-object": 256, "sonar-small": 256, "sonar-wreck": 256, "dscnn": 256}
 
 
 def network_of(name):

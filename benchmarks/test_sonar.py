@@ -25,7 +25,7 @@ each_runtime = pytest.mark.parametrize(
     ("backend", "precision"), [("openvino", "int8"), ("openvino", "fp32"), ("onnxruntime", "fp32")]
 )
 each_model = pytest.mark.parametrize(
-    ("model", "threads"), list(itertools.product(["sonar-small", "sonar-wreck"], [1, None]))
+    ("model", "threads"), list(itertools.product(["sonar-all", "sonar-small", "sonar-wreck"], [1, None]))
 )
 
 
