@@ -10,6 +10,24 @@ from tests.kernels import host_build
 if "PYTEST_XDIST_WORKER" in os.environ:  # each worker has one core, on which torch's threads would spin
     os.environ.setdefault("OMP_NUM_THREADS", "1")
 
+# They start first, so that no worker is left alone with one at the end.
+SLOWEST = (
+    "tests/train/",
+    "tests/export/",
+    "tests/test_api.py",
+    "tests/test_docs.py",
+    "tests/models/",
+    "tests/backends/",
+)
+
+
+def pytest_collection_modifyitems(items):
+    items.sort(key=lambda item: not item.nodeid.startswith(SLOWEST))
+
+
+def pytest_configure(config):
+    config.option.loadscopereorder = False  # or xdist would start with the files that have the most tests
+
 
 @pytest.fixture(scope="session", autouse=True)
 def _own_cache(tmp_path_factory):

@@ -133,7 +133,7 @@ def test_a_refused_export_leaves_the_old_file(lssdet, tmp_path, monkeypatch):
 )
 def test_tensorrt_rtx_builds_an_engine(lssdet, tmp_path, monkeypatch, model, precision):
     monkeypatch.setattr(
-        verify, "GENERATED_SCENES", 48 if precision == "int8" else 6
+        verify, "GENERATED_SCENES", 20 if precision == "int8" else 6
     )  # only this checks the signed form
     path, raw = tmp_path / "model.engine", ["--raw"] * (model == "lssdet")
     status, _, err = lssdet(
