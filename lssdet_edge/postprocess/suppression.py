@@ -39,8 +39,7 @@ def suppress(prediction: Prediction, conf: float) -> Boxes:
 
 def candidates_of(prediction: Prediction, conf: float) -> Candidates:
     """The cells that may have a say in a box that scores `conf`, in no order."""
-    is_one_class = len(prediction.scores) == 1
-    scores = prediction.scores[0] if is_one_class else prediction.scores.max(0)
+    scores = prediction.scores.max(0)
     (cells,) = (scores >= conf * VOTER_SCORE).nonzero()
     return Candidates(prediction.boxes.take(cells, 1).T, scores[cells], prediction.scores.take(cells, 1).argmax(0))
 
