@@ -143,7 +143,8 @@ class Detector(Finder[Detections]):
 
     def attempts(self, sources: Sequence[Source], **options: Any) -> list[Detections | LssDetError]:
         """Plain pictures that fit a tile are searched together, which takes a fraction of the time."""
-        if self._area or len(sources) < 2 or any(options.values()):
+        has_options = any(value not in (None, (), []) for value in options.values())
+        if self._area or len(sources) < 2 or has_options:
             return super().attempts(sources, **options)
         results: dict[int, Detections | LssDetError] = {}
         waiting: dict[Network, dict[int, Scene]] = defaultdict(dict)

@@ -74,6 +74,11 @@ def test_each_raises_an_error_in_its_turn_within_a_group(tmp_path, detector):
         next(results)
 
 
+def test_a_group_refuses_a_pixel_size_of_0_as_a_single_call_does(detector):
+    with pytest.raises(LssDetError, match="pixel_size must be above 0"):
+        next(detector.each([SCENE[:256, :256]] * 40, pixel_size=0))
+
+
 def test_only_the_small_images_of_a_list_are_grouped():
     small, large = SCENE[:9, :9], np.broadcast_to(np.uint8(0), (3000, 3000))
     sources = [small] * (4 * GROUP + 1) + [large, large, small]
